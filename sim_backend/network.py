@@ -89,12 +89,21 @@ class Dropout:
 
     def good_states(self, seed: int) -> Iterator[bool]:
         """States 0, 1, 2 and so on, starting from the steady state."""
-        draws = uniforms(stream(seed, f"dropout {self.name} {self.source} {self.sink}"))
-        stay_good, recover = self.p_stay_good, 1.0 - self.p_stay_bad
-        good = next(draws) < steady_good_share(self.p_stay_good, self.p_stay_bad)
-        for draw in draws:
-            yield good
-            good = draw < (stay_good if good else recover)
+        return _GoodStates(self, uniforms(stream(seed, f"dropout {self.name} {self.source} {self.sink}")))
+
+
+class _GoodStates(Iterator[bool]):
+    """Not a generator, which could be neither copied nor pickled."""
+
+    def __init__(self, dropout: Dropout, draws: Iterator[float]) -> None:
+        self._draws = draws
+        self._stay_good, self._recover = dropout.p_stay_good, 1.0 - dropout.p_stay_bad
+        self._p_good = steady_good_share(dropout.p_stay_good, dropout.p_stay_bad)
+
+    def __next__(self) -> bool:
+        good = next(self._draws) < self._p_good
+        self._p_good = self._stay_good if good else self._recover
+        return good
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ that any stretch can be drawn without its past: at Poisson instants, at the rate
 is drawn afresh, on with probability `duty`. Each cell of time has its own random stream.
 """
 
-import functools
 from bisect import bisect_right
 from collections.abc import Iterator
 
@@ -20,6 +19,7 @@ from sim_backend.iq.addressing import clock_rate, noise_key, phase_step
 from sim_backend.network import Interferer, Node
 
 _DRAWS_PER_CELL = 256  # so many that no cell is ever empty
+_KEPT_CELLS = 4
 
 
 class Interference:
@@ -30,7 +30,7 @@ class Interference:
         self._steady = interferer.kind == "tone" or interferer.duty == 1
         samples_per_draw = interferer.mean_burst_s * SAMPLE_RATE_HZ * (1 - interferer.duty)
         self._cell_samples = round(_DRAWS_PER_CELL * max(samples_per_draw, 1.0))
-        self._edges = functools.lru_cache(maxsize=4)(self._find_edges)
+        self._known_edges: dict[int, list[int]] = {}
 
     def on_share(self, start: int, count: int) -> float:
         """The share of these samples for which it is on."""
@@ -46,6 +46,13 @@ class Interference:
                 if edges[rise] >= stop:
                     break
                 yield max(edges[rise], start), min(edges[rise + 1], stop)
+
+    def _edges(self, cell: int) -> list[int]:
+        if cell not in self._known_edges:
+            if len(self._known_edges) == _KEPT_CELLS:
+                del self._known_edges[next(iter(self._known_edges))]
+            self._known_edges[cell] = self._find_edges(cell)
+        return self._known_edges[cell]
 
     def _draws(self, cell: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         rng = stream(self._seed, f"interferer {self._index} cell {cell}")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from mac.frames import Feedback, Packet, Report, encoded_bytes
 from mac.logs import LoggingRole
@@ -188,7 +189,7 @@ class SlotChannel:
                     hop(pu.rx, tx, plan.feedback[pu.rx.index], curves.frame_decoded) for pu in self._pus
                 ],
                 sensed=[
-                    hop(pu.tx, tx, plan.lead_in, curves.sensed_busy(sensor), sensing=True)
+                    hop(pu.tx, tx, plan.lead_in, partial(curves.sensed_busy, sensor), sensing=True)
                     for pu in self._pus
                     if sensor is not None
                 ],

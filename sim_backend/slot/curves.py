@@ -4,7 +4,6 @@ from mac.sensing import LeadInSensor
 from mac.slot_plan import GOOD_CQI_ESN0_DB, LEAD_IN_ESN0_DB, Setting
 from radio.error_tables import frame_error_rate
 from radio.units import power_to_db
-from sim_backend.slot.hop import Curve
 
 
 def frame_decoded(setting: Setting, signal: float, noise: float) -> float:
@@ -19,5 +18,5 @@ def pilot_good(_setting: Setting, signal: float, noise: float) -> float:
     return float(power_to_db(signal / noise) >= GOOD_CQI_ESN0_DB)
 
 
-def sensed_busy(sensor: LeadInSensor) -> Curve:
-    return lambda _setting, signal, noise: sensor.p_busy(signal, noise)
+def sensed_busy(sensor: LeadInSensor, _setting: Setting, signal: float, noise: float) -> float:
+    return sensor.p_busy(signal, noise)
