@@ -5,6 +5,7 @@ arrivals = table.numbers("arrivals")       # NaN where a cell is empty or NA
 table.place(3, "arrivals")                 # "trace.csv, row 5, column 'arrivals'"
 """
 
+import contextlib
 import csv
 import io
 import math
@@ -12,7 +13,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import TextIO
 
@@ -20,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from overheard.errors import InputError
+from radio.atomic import replacing
 
 MAX_FILE_BYTES = 256 * 2**20
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "\u2013"})
@@ -35,7 +37,8 @@ class Table:
 
     source: str
     columns: dict[str, list[str]]
-    row_numbers: list[int]  # as a spreadsheet shows them
+    row_numbers: list[int]  # as a spreadsheet shows them; blank lines leave gaps
+    header_row: int = 0
 
     def find(self, name: str) -> str | None:
         """The column of this name in any case, as the file spells it."""
@@ -69,6 +72,10 @@ class Table:
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A column as numbers, NaN where missing. Any other cell is refused by row and column."""
         cells = self.columns[self.column(name)]
+        with contextlib.suppress(ValueError):  # most columns hold plain numbers, which need no closer look
+            plain = np.fromiter(map(float, cells), np.float64, len(cells))
+            if np.isfinite(plain).all() and "_" not in "".join(cells):
+                return plain
         values = {}
         for cell in dict.fromkeys(cells):
             try:
@@ -121,7 +128,7 @@ def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[obj
 
 
 def save_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         write_csv(file, header, rows)
 
 
@@ -189,6 +196,10 @@ def _names_any(row: list[str], expected: set[str]) -> bool:
 def _header_index(rows: list[list[str]], expected: set[str]) -> int:
     """A title is narrower than the table, or is followed by a fuller row of names."""
     filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
+    if rows[-1][0].strip():  # the empty corner above a column of row names counts as a name
+        for row, cells in zip(rows, filled, strict=True):
+            if not row[0].strip() and row[1].strip():
+                cells.append("")
     wide = [index for index, cells in enumerate(filled) if 2 * len(cells) > max(map(len, filled))]
     for index, row in enumerate(rows):
         if _names_any(row, expected) and (index in wide or len(filled[index]) >= len(filled[-1])):
@@ -201,8 +212,9 @@ def _header_index(rows: list[list[str]], expected: set[str]) -> int:
 
 
 def _tabulate(source: str, rows: Iterable[list[str]], expected: set[str]) -> Table:
-    numbered = ((number, row) for number, row in enumerate(rows, 1) if any(map(str.strip, row)))
-    top = list(islice(numbered, _ROWS_INSPECTED))
+    numbered, ahead = tee(enumerate(rows, 1))
+    top = list(islice(((number, row) for number, row in ahead if "".join(row).strip()), _ROWS_INSPECTED))
+    del ahead  # or it would keep every row
     if not top:
         raise InputError(f"{source} is empty")
     start = _header_index([row for _, row in top], expected)
@@ -212,17 +224,19 @@ def _tabulate(source: str, rows: Iterable[list[str]], expected: set[str]) -> Tab
     width = len(header)
     cells: list[str] = []
     row_numbers = []
-    for part in (top[start + 1 :], numbered):
-        for number, row in part:
-            if len(row) != width:
-                if len(row) < width or any(map(str.strip, row[width:])):
-                    raise InputError(
-                        f"{source}, row {number}: {len(row)} cells, but the header in row {header_number} "
-                        f"has {width}"
-                    )
-                del row[width:]
-            cells += row
-            row_numbers.append(number)
+    for number, row in islice(numbered, header_number, None):
+        if not "".join(row).strip():
+            if width > 1 or row != [""]:
+                continue
+        elif len(row) != width:
+            if len(row) < width or any(map(str.strip, row[width:])):
+                raise InputError(
+                    f"{source}, row {number}: {len(row)} cells, but the header in row {header_number} "
+                    f"has {width}"
+                )
+            del row[width:]
+        cells += row
+        row_numbers.append(number)
     if not row_numbers:
         raise InputError(f"{source} has no rows below its header")
 
@@ -239,4 +253,4 @@ def _tabulate(source: str, rows: Iterable[list[str]], expected: set[str]) -> Tab
             raise InputError(f"{source}, row {header_number}: two columns are named {name!r}{hint}")
         seen.add(name.casefold())
         columns[name] = column
-    return Table(source, columns, row_numbers)
+    return Table(source, columns, row_numbers, header_number)

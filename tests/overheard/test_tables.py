@@ -3,13 +3,14 @@ import io
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from overheard import tables
 from overheard.errors import InputError
-from overheard.tables import read_table, write_csv
+from overheard.tables import read_table, save_csv, write_csv
 
 
 def read(folder, content, name="table.csv", **options):
@@ -47,6 +48,33 @@ def test_a_single_column(tmp_path, top):
     assert table.numbers("arrivals").tolist() == [1, 0, 2]
 
 
+@pytest.mark.parametrize("expect", [[], ["arrivals"]])
+@pytest.mark.parametrize(
+    "content", [pd.DataFrame({"arrivals": [0, 0, 2]}).to_csv(), '"","arrivals"\n"1",0\n"2",0\n"3",2\n']
+)
+def test_the_unnamed_index_of_pandas_and_r(tmp_path, content, expect):
+    table = read(tmp_path, content, expect=expect)
+    assert list(table.columns) == ["", "arrivals"]
+    assert table.numbers("arrivals").tolist() == [0, 0, 2]
+
+
+def test_a_single_column_keeps_its_empty_cells(tmp_path):
+    column = [np.nan, 1, np.nan, 2, np.nan]
+    table = read(tmp_path, pd.DataFrame({"a": column}).to_csv(index=False), expect=["a"])
+    np.testing.assert_array_equal(table.numbers("a"), column)
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path):
+    def rows():
+        yield [2]
+        raise OSError("disk full")
+
+    save_csv(tmp_path / "a.csv", ["a"], [[1]])
+    with pytest.raises(OSError, match="disk full"):
+        save_csv(tmp_path / "a.csv", ["a"], rows())
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["a\n1\n"]
+
+
 def test_decimal_commas(tmp_path):
     assert read(tmp_path, "a;b\n1,5;2,0\n0,25;1\n").numbers("a").tolist() == [1.5, 0.25]
 
@@ -80,6 +108,7 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
         ("a,,b\n1,2,3\n", "column 2 has values but no name"),
         ("b,c\n1,2\n", "no column 'a'"),
         ("a;b\n1;2\n1,000;2\n", "row 3, column 'a'.*thousands"),
+        ("a,b\n1_0,2\n", "not a number"),
         ("a,b\ninf,2\n", "not a number"),
         ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
     ],
