@@ -64,12 +64,14 @@ class SlotPlan:
         sensing: bool = False,
         pu_count: int = 1,
         su_count: int = 1,
+        sus_take_turns: bool = False,
         max_delay_samples: float = 0.0,
         clock_spread_ppm: float = 0.0,
         marks: bool = False,
     ) -> None:
         self.turnaround_samples = turnaround_samples
         self.sensing, self.pu_count, self.su_count = sensing, pu_count, su_count
+        self._sus_take_turns = sus_take_turns or su_count == 1
         drift_per_sample = clock_spread_ppm * 1e-6
         drift_allowance = (
             _SLOTS_OF_DRIFT_IN_MARGIN * drift_per_sample * (data_samples + 3 * turnaround_samples)
@@ -106,6 +108,10 @@ class SlotPlan:
 
     def frames_that_fit(self, setting: Setting) -> int:
         return self._data_samples // burst_samples(setting.modulation_order, setting.frame_bytes)
+
+    def sole_su(self, slot: int) -> int | None:
+        """The only SU that may send in `slot`. None if they contend."""
+        return slot // self.pu_count % self.su_count if self._sus_take_turns else None
 
     def _append(self, samples: int) -> Span:
         start = self.slot_samples + self.margin
