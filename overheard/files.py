@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from overheard.errors import InputError
+from radio.atomic import replacing
 
 MAX_TEXT_BYTES = 1 << 20
 
@@ -34,15 +35,10 @@ def read_toml(path: Path, kind: str) -> dict[str, Any]:
         raise InputError(f"the {kind} {path} is not valid TOML: {error}") from None
 
 
-def draft_of(path: Path) -> Path:
-    """What a process that is killed inside `write_whole` leaves behind."""
-    return path.with_suffix(".new")
-
-
 def write_whole(path: Path, text: str) -> None:
-    draft = draft_of(path)
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+    """A full disk or a kill leaves the old file as it was."""
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def lock_or_refuse(file: IO[Any], refusal: str) -> None:

@@ -11,8 +11,11 @@ DRAFT_PREFIX = ".draft-"
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft to write, with `path`'s suffix. It takes `path`'s place if the block ends well."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yields a draft to write, with `path`'s suffix. It takes `path`'s place if the block ends well.
+
+    A `durable` file also survives a power cut, at the cost of a wait for the disk.
+    """
     if path.exists() and not path.is_file():  # a pipe or device has no content to keep
         yield path
         return
@@ -20,8 +23,9 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = target.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(4)}{path.suffix}")
     try:
         yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
+        if durable:
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)

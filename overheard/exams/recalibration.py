@@ -17,6 +17,7 @@ from overheard.exams.panel import PANEL, Variant
 from overheard.exams.progress import counted
 from overheard.exams.record import MAX_BUDGET, Attempt, Calibration, PanelMember
 from overheard.exams.scoring import TOP_SCORE
+from overheard.files import write_whole
 from overheard.items.item import Item
 from psychometrics.curves import Curves
 
@@ -67,7 +68,7 @@ def recalibrate(
         steps=steps,
     )
     fields = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in calibration.model_dump().items())
-    path.write_text("{\n" + ",\n".join(fields) + "\n}\n", encoding="utf-8")
+    write_whole(path, "{\n" + ",\n".join(fields) + "\n}\n")
     return calibration
 
 

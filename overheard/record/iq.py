@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from overheard.scenario.model import Scenario
+from radio.atomic import replacing
 from radio.frontend import Samples
 
 if TYPE_CHECKING:
@@ -82,9 +83,8 @@ def save_snapshot(run_dir: Path, samples: Samples, first_slot: int) -> None:
     """It replaces the last one, whole."""
     path = run_dir / _SNAPSHOT
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(".new.npz")
-    np.savez(draft, samples=samples, first_slot=first_slot)
-    draft.replace(path)
+    with replacing(path, durable=False) as draft:
+        np.savez(draft, samples=samples, first_slot=first_slot)
 
 
 def read_snapshot(run_dir: Path) -> tuple[Samples, int] | None:

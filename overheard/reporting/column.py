@@ -1,5 +1,6 @@
 """A page's figure again for a paper: one column wide, as a vector PDF, with its numbers as CSV."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 
 from overheard.reporting.page import figure_style
 from overheard.tables import write_csv
+from radio.atomic import replacing
 
 COLUMN_INCHES = 3.5
 _PANEL_INCHES, _MAX_PANELS_INCHES = 1.7, 5.0
@@ -17,7 +19,7 @@ _LEGEND_LINE_INCHES = 0.15
 def save_for_a_column(figure: Figure, stem: Path) -> None:
     """Reshapes `figure`, whose lines must have labels."""
     stem.parent.mkdir(exist_ok=True)
-    with stem.with_suffix(".csv").open("w", encoding="utf-8") as file:
+    with replacing(stem.with_suffix(".csv")) as draft, draft.open("w", encoding="utf-8") as file:
         write_csv(file, ["quantity", "series", "slot", "value"], _points(figure))
     lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
     for axes in figure.axes:
@@ -28,7 +30,10 @@ def save_for_a_column(figure: Figure, stem: Path) -> None:
         figure.legend(lines.values(), map(str, lines), loc="outside lower center", fontsize=7)
         figure.set_size_inches(COLUMN_INCHES, 0.5 + panels_inches + _LEGEND_LINE_INCHES * len(lines))
         figure.align_ylabels()
-        figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+        drawing = io.BytesIO()  # on a full disk, matplotlib would bury the error under one of its own
+        figure.savefig(drawing, format="pdf", metadata={"CreationDate": None})
+    with replacing(stem.with_suffix(".pdf")) as draft:
+        draft.write_bytes(drawing.getvalue())
 
 
 def _points(figure: Figure) -> Iterator[list[object]]:

@@ -12,6 +12,8 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from overheard.files import write_whole
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("overheard.reporting"), autoescape=True)
@@ -55,7 +57,7 @@ def figure_style() -> Iterator[None]:
 
 
 def write_page(path: Path, title: str, lead: str, sections: Sequence[Section]) -> Path:
-    path.write_text(render_page(title, lead, sections), encoding="utf-8")
+    write_whole(path, render_page(title, lead, sections))
     return path
 
 

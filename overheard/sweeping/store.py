@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from overheard.errors import InputError
-from overheard.files import draft_of, lock_or_refuse, write_whole
+from overheard.files import lock_or_refuse, write_whole
 from overheard.record.summary import Summary
 from overheard.sweeping.plan import Plan
 from overheard.sweeping.vary import shown
+from radio.atomic import DRAFT_PREFIX
 
 FORMAT_VERSION = 1
 MANIFEST = "sweep.json"
@@ -64,7 +65,7 @@ def opened(path: Path, plan: Plan) -> Iterator[Journal]:
 
 def _read_manifest(path: Path) -> dict[str, Any]:
     """Empty for a directory that no sweep has begun in."""
-    names = {entry.name for entry in path.iterdir()} - {draft_of(path / MANIFEST).name}
+    names = {entry.name for entry in path.iterdir() if not entry.name.startswith(DRAFT_PREFIX)}
     if not names or (names == {JOURNAL} and not (path / JOURNAL).stat().st_size):
         return {}
     try:
