@@ -13,6 +13,7 @@ from overheard.errors import InputError
 from overheard.record import checkpoint
 from overheard.record.block import Block, row_dtype
 from overheard.record.summary import Summary, Tally
+from overheard.record.sync import rewind_sync
 from overheard.record.writer import FORMAT_VERSION, MANIFEST, log_file
 from overheard.scenario.load import recorded_tables, validate_tables
 
@@ -75,6 +76,7 @@ class Run:
         shutil.rmtree(self.path / checkpoint.FOLDER, ignore_errors=True)
         for name, dtype in self._dtypes.items():
             os.truncate(self.path / log_file(name), slots * dtype.itemsize)
+            rewind_sync(self.path, name, slots)
 
     def block(self, start: int, stop: int) -> Block:
         rows = {

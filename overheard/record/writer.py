@@ -109,6 +109,9 @@ class RecordWriter:
             fcntl.flock(lock, fcntl.LOCK_SH)
             yield
 
+    def for_child(self) -> dict[str, Any]:
+        return {"pass_fds": [], "env": {}}
+
     def reopen(self, slot: int) -> None:
         self.update(status="unfinished", error=None, elapsed_s=None, resumed_at_slot=slot)
 

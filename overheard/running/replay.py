@@ -18,18 +18,23 @@ _STRETCH_SLOTS = 4096
 _DECISIONS = ["access", "sent", "power_dbm", "modulation_order", "frame_bytes"]
 
 
-def replay(run: Run, slots: int, role: LoggingRole, agents: Sequence[Agent]) -> None:
-    """A slot's CQI is logged with the next, so the run must have one slot more than `slots`."""
+def replay(run: Run, slots: int, role: LoggingRole, agents: Sequence[Agent]) -> Feedback | None:
+    """A slot's CQI is logged with the next, so the run must have one slot more than `slots`.
+
+    Gives a PU receiver's last feedback, which the other receivers take only with the next slot.
+    """
+    feedback = None
     for block, logged in _stretches(run, slots):
         if isinstance(role, PuTransmitter):
             _pu_transmitter(block, role)
         elif isinstance(role, PuReceiver):
-            _pu_receiver(block, role)
+            feedback = _pu_receiver(block, role)
         elif isinstance(role, SuTransmitter):
             _su_transmitter(block, role, agents)
             again = np.frombuffer(role.take_rows(), row_dtype(COLUMNS[role.role]))
             check_repeats(run, again, logged.su_tx[role.index])
         role.take_rows()
+    return feedback
 
 
 def check_repeats(run: Run, again: np.ndarray, logged: np.ndarray) -> None:
@@ -55,14 +60,15 @@ def _pu_transmitter(block: Block, role: PuTransmitter) -> None:
         )
 
 
-def _pu_receiver(block: Block, role: PuReceiver) -> None:
+def _pu_receiver(block: Block, role: PuReceiver) -> Feedback:
     rows = block.pu_rx[role.index]
     for (slot, arq, sequence), cqi in zip(
         rows[["slot", "arq", "sequence"]][:-1].tolist(), rows["cqi"][1:].tolist(), strict=True
     ):
-        role.answer(
+        feedback = role.answer(
             slot, arq == Arq.NACK, Packet(role.index, sequence) if arq == Arq.ACK else None, cqi == Cqi.GOOD
         )
+    return feedback
 
 
 def _su_transmitter(block: Block, role: SuTransmitter, agents: Sequence[Agent]) -> None:
