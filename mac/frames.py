@@ -42,6 +42,7 @@ class Report(NamedTuple):
     frames: int
     snr_db: float
     heard_pu: bool = False  # a PU's lead-in reached it, so its losses say nothing of the SU's link
+    pu_hidden: bool = False  # it has lately missed that PU's pilot, so it may have missed a lead-in too
 
 
 Frame = Packet | SuData | Feedback | Report
@@ -50,7 +51,7 @@ _LAYOUTS: dict[type[Frame], struct.Struct] = {
     Packet: struct.Struct("<BH"),
     SuData: struct.Struct("<B"),
     Feedback: struct.Struct("<BiBB"),
-    Report: struct.Struct("<BIHe?"),
+    Report: struct.Struct("<BIHeB"),
 }
 _KINDS = list(_LAYOUTS)
 _NODE_BITS = 6
@@ -73,6 +74,8 @@ def encode(frame: Frame) -> bytes:
     fields: tuple[float, ...] = frame[1:]
     if isinstance(frame, Feedback):
         fields = frame.slot, _ACK_OF_REPEAT if frame.repeat else frame.arq, frame.cqi
+    elif isinstance(frame, Report):
+        fields = frame.slot, frame.frames, frame.snr_db, frame.heard_pu | frame.pu_hidden << 1
     return _LAYOUTS[kind].pack(_KINDS.index(kind) << _NODE_BITS | frame.node, *fields)
 
 
@@ -85,6 +88,9 @@ def decode(payload: bytes) -> Frame | None:
     if len(payload) < encoded_bytes(kind):
         return None
     fields = _LAYOUTS[kind].unpack_from(payload)[1:]
+    if kind is Report:
+        slot, frames, snr_db, flags = fields
+        return None if flags >> 2 else Report(node, slot, frames, snr_db, bool(flags & 1), bool(flags & 2))
     if kind is not Feedback:
         return kind(node, *fields)
     slot, arq, cqi = fields

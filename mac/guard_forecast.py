@@ -188,7 +188,7 @@ class Forecast:
 
     def _infer(self, outcome: Outcome, fade: float, wanted: bool) -> float:
         """Without ARQ, only sensing and the fate of its own frame tell the SU anything."""
-        seen, _, sent, delivered, _, _ = outcome
+        seen, _, sent, delivered, _, _, _ = outcome
         if_silent = self._sensing_ratios[seen.sensed]
         if delivered:
             likelihoods = _SILENT

@@ -1,6 +1,7 @@
 """The row that each role writes for each slot. Rows go to the recorder and never to an agent."""
 
 import struct
+from collections.abc import Callable
 from typing import Literal, get_args
 
 Role = Literal["pu-tx", "pu-rx", "su-tx", "su-rx"]
@@ -41,7 +42,16 @@ COLUMNS: dict[Role, dict[str, str]] = {
         "max_frames": "H",
         "heard_report": "?",
     },
-    "su-rx": {"slot": "I", "invalid": "?", "frames": "H", "snr_db": "f", "loss": "B", "heard_pu": "?"},
+    "su-rx": {
+        "slot": "I",
+        "invalid": "?",
+        "frames": "H",
+        "snr_db": "f",
+        "loss": "B",
+        "heard_pu": "?",
+        "missed_pilot": "?",
+        "pu_hidden": "?",
+    },
 }
 
 # The `loss` column: why the modem lost the first frame that it lost in the data phase.
@@ -56,6 +66,11 @@ class LoggingRole:
     """Rows gather here until whoever drives the role takes them."""
 
     role: Role
+    _pack: Callable[..., bytes]
+
+    def __init_subclass__(cls) -> None:
+        # On the class, as an instance that held a Struct could not be pickled.
+        cls._pack = struct.Struct("<" + "".join(COLUMNS[cls.role].values())).pack
 
     def __init__(self, index: int) -> None:
         self.index = index
@@ -63,7 +78,6 @@ class LoggingRole:
         # Set by the driver when the host has lost samples; cleared when the slot's row is written.
         self.spoiled = False
         self._rows = bytearray()
-        self._pack = struct.Struct("<" + "".join(COLUMNS[self.role].values())).pack
 
     def take_rows(self) -> bytes:
         rows = bytes(self._rows)

@@ -64,6 +64,8 @@ class Outcome(NamedTuple):
     delivered: bool | None  # None if the SU receiver's report was missed
     arq: Arq  # of this slot
     repeat: bool = False  # the ACK was for a packet that the PU sent again, having missed the first ACK
+    # Whether the SU receiver heard the PU's lead-in. None without its report, or if the PU is hidden from it.
+    heard_pu: bool | None = None
 
 
 class Decider(Protocol):

@@ -10,6 +10,9 @@ from mac.observation import Arq, Cqi, FeedbackSystem, Observation, Outcome, Sens
 from mac.slot_plan import Setting
 from mac.tuning import Burst, Transmission, Tuner
 
+# However the link fades, a PU then passes unnoticed in about one slot of this many at most.
+HIDDEN_ROUNDS = 32
+
 _MISSED, _HIDDEN, _UNKNOWN = Arq.MISSED, Arq.HIDDEN, Cqi.UNKNOWN
 
 
@@ -102,12 +105,15 @@ class SuTransmitter(LoggingRole):
         self._next_cqi = from_next_owner.cqi if self._uses_cqi and from_next_owner is not None else _UNKNOWN
 
         delivered: bool | None = False
+        heard_pu = None
         if self._sent:
             report = None if self.spoiled else report
             delivered = None if report is None else report.frames > 0
+            if report is not None and (report.heard_pu or not report.pu_hidden):
+                heard_pu = report.heard_pu
             if self._tuner is not None:
                 self._tuner.learn(_transmission(self._burst, report, arq))
-        outcome = Outcome(self._seen, self._access, self._sent, delivered, arq, repeat)
+        outcome = Outcome(self._seen, self._access, self._sent, delivered, arq, repeat, heard_pu)
         if self._guards:
             self._guards[self._owner].learn(outcome)
         (power_dbm, order, frame_bytes), max_frames = self._burst
@@ -130,14 +136,37 @@ class SuTransmitter(LoggingRole):
 
 
 class SuReceiver(LoggingRole):
+    """Reports what it received, and whether the PU was on the air.
+
+    A PU's pilot comes over the same link as its lead-in, and in every round. So a receiver that hears each
+    pilot may take silence for a free slot, and one that misses any says for a while that the PU is hidden.
+    """
+
     role = "su-rx"
 
+    def __init__(self, index: int, pu_count: int = 1) -> None:
+        super().__init__(index)
+        self._hidden_until = [0] * pu_count
+
     def answer(
-        self, slot: int, frames: int, snr_db: float, heard_pu: bool = False, loss: int = 0
+        self,
+        slot: int,
+        frames: int,
+        snr_db: float,
+        heard_pu: bool = False,
+        loss: int = 0,
+        missed_pilot: bool = False,
     ) -> Report | None:
-        """Silent after a spoiled slot, so that a fault of the host is never taken for a collision."""
-        report = None if self.spoiled else Report(self.index, slot, frames, snr_db, heard_pu)
-        self._rows += self._pack(slot, self.spoiled, frames, snr_db, loss, heard_pu)
+        """The pilot is that of the next slot's PU.
+
+        Silent after a spoiled slot, so that a fault of the host is never taken for a collision.
+        """
+        hidden_until, pu_count = self._hidden_until, len(self._hidden_until)
+        if missed_pilot and not self.spoiled:
+            hidden_until[(slot + 1) % pu_count] = slot + 1 + HIDDEN_ROUNDS * pu_count
+        pu_hidden = slot < hidden_until[slot % pu_count]
+        report = None if self.spoiled else Report(self.index, slot, frames, snr_db, heard_pu, pu_hidden)
+        self._rows += self._pack(slot, self.spoiled, frames, snr_db, loss, heard_pu, missed_pilot, pu_hidden)
         self.spoiled = False
         return report
 

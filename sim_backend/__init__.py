@@ -1,1 +1,6 @@
 """The channels that stand in for the air: the slot-level model and the IQ emulator."""
+
+import pkgutil
+
+# A user's plain folder of this name would otherwise be hidden by this package.
+__path__ = pkgutil.extend_path(__path__, __name__)

@@ -88,6 +88,11 @@ class Block:
         return _any_node(self.su_rx["frames"])
 
     @property
+    def su_bytes(self) -> Array:
+        """Payload that all SUs delivered."""
+        return (self.su_rx["frames"].astype(np.int64) * self.su_tx["frame_bytes"]).sum(axis=0)
+
+    @property
     def invalid(self) -> Array:
         roles = (self.pu_tx, self.pu_rx, self.su_tx, self.su_rx)
         return _any_node(np.concatenate([rows["invalid"] for rows in roles]))
