@@ -53,6 +53,11 @@ class PuSettings(Settings):
     power_dbm: PowerDbm = 17.0
     path_loss_db: float = Field(100.0, ge=0, le=MAX_PATH_LOSS_DB)
 
+    @property
+    def is_bernoulli(self) -> bool:
+        """Whether slots bring at most one packet, each by itself. `changes` may still move the rate."""
+        return self.traffic == "bernoulli"
+
 
 class MacSettings(Settings):
     feedback: FeedbackSystem = "arq"

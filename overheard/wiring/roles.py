@@ -1,8 +1,5 @@
 """The roles of a scenario, the same on every back end."""
 
-import itertools
-from collections.abc import Iterator
-
 from mac import traffic
 from mac.logs import node_name
 from mac.primary import PuTransmitter
@@ -36,24 +33,22 @@ def su_transmitter(
     )
 
 
-def _arrivals(scenario: Scenario, index: int) -> Iterator[int]:
+def _arrivals(scenario: Scenario, index: int) -> traffic.Arrivals:
     """A slot's arrivals go to the PU that owns the slot."""
     pu = scenario.pu
     if pu.traffic == "trace":
+        import numpy as np
+
         assert pu.trace is not None
-        return map(int, read_trace(pu.trace)[index :: pu.count])
-    rates = itertools.islice(_rate_of_each_slot(scenario), index, None, pu.count)
-    draws = uniforms(stream(scenario.run.seed, f"arrivals {node_name('pu-tx', index)}"))
+        counts = read_trace(pu.trace).astype(np.int64)
+        trace = traffic.Trace(np.arange(len(counts)), 0 * counts, np.cumsum([0, *counts]), len(counts))
+        return traffic.Replay(index, pu.count, trace, 1, 0, False)
+    rates = {0: pu.arrival_rate} | {
+        change.slot: change.pu.arrival_rate
+        for change in scenario.timeline()
+        if change.pu.arrival_rate is not None
+    }
+    rng = stream(scenario.run.seed, f"arrivals {node_name('pu-tx', index)}")
     if pu.traffic == "bursty":
-        return traffic.bursty(rates, draws, pu.burst_slots)
-    return traffic.bernoulli(rates, draws)
-
-
-def _rate_of_each_slot(scenario: Scenario) -> Iterator[float]:
-    stretches = []
-    slot, rate = 0, scenario.pu.arrival_rate
-    for change in scenario.timeline():
-        if change.pu.arrival_rate is not None:
-            stretches.append(itertools.repeat(rate, change.slot - slot))
-            slot, rate = change.slot, change.pu.arrival_rate
-    return itertools.chain(*stretches, itertools.repeat(rate))
+        return traffic.Bursty(index, pu.count, rates, rng, pu.burst_slots)
+    return traffic.Bernoulli(index, pu.count, rates, rng)

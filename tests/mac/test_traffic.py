@@ -5,14 +5,17 @@ import pytest
 from sampling import batch_mean
 
 from mac import traffic
-from radio.seeding import stream, uniforms
+from radio.seeding import stream
 
 SLOTS = 100_000
 
 
+def first(arrivals, slots=SLOTS):
+    return np.array(list(itertools.islice(arrivals, slots)))
+
+
 def on_off(rate, mean_burst_slots):
-    rates = itertools.repeat(rate, SLOTS)
-    return np.array(list(traffic.bursty(rates, uniforms(stream(1, "test")), mean_burst_slots)), int)
+    return first(traffic.Bursty(0, 1, {0: rate}, stream(1, "test"), mean_burst_slots))
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.1, 0.4, 0.95, 1.0])
