@@ -79,7 +79,7 @@ def sweep(
 
 
 def _show(result: "Sweep", as_json: bool) -> None:
-    from overheard.sweeping.results import REPORT
+    from overheard.sweeping.results import REPORT, key_to_headlines
 
     report = str(result.path / REPORT) if (result.path / REPORT).exists() else None
     if as_json:
@@ -98,6 +98,8 @@ def _show(result: "Sweep", as_json: bool) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     if len(rows) > _MAX_PRINTED_ROWS:
         print(f"and {len(rows) - _MAX_PRINTED_ROWS} more rows")
-    print(f"\n± is a 95% interval across seeds. The tables are runs.csv and means.csv in {result.path}")
+    print(
+        f"\n{key_to_headlines(printed)}\nThe tables are runs.csv, means.csv and curves.csv in {result.path}"
+    )
     if report:
         print(f"The figures are in {report}")

@@ -13,6 +13,7 @@ from mac.observation import Arq, Cqi
 from overheard.record.block import Array, Block
 from overheard.record.reader import Run
 from overheard.reporting.page import COLOURS
+from overheard.sweeping.curve import delivery_counts
 
 _MAX_BINS = 400
 _MAX_BURSTS_SHOWN = 1500
@@ -33,6 +34,8 @@ class Curves:
     ends: Array
     su_throughput: Array
     su_throughput_so_far: Array
+    su_goodput_bps: Array
+    su_goodput_so_far_bps: Array
     peak_queue: Array
     delay_slots: Array
     window_slots: int
@@ -42,12 +45,13 @@ class Curves:
         slots = run.slots
         width = -(-slots // _MAX_BINS)
         bins = -(-slots // width)
-        counts, delivered, queue, arrivals, peak = np.zeros((5, bins))
+        counts, queue, arrivals, peak = np.zeros((4, bins))
+        deliveries = np.zeros((3, bins))
         for block in run.blocks():
             block = block[: max(slots - int(counts.sum()), 0)]
             place = block.slot // width
             counts += np.bincount(place, minlength=bins)
-            delivered += np.bincount(place, block.su_delivered, bins)
+            deliveries += [np.bincount(place, amounts, bins) for amounts in delivery_counts(block)]
             queue += np.bincount(place, block.pu_queue, bins)
             arrivals += np.bincount(place, block.pu_arrivals, bins)
             np.maximum.at(peak, place, block.pu_queue.astype(float))
@@ -56,23 +60,36 @@ class Curves:
         def moving(amounts: Array) -> Array:
             return np.convolve(amounts, np.ones(window))[:bins]
 
-        delay = np.divide(
-            moving(queue), moving(arrivals), out=np.full(bins, np.nan), where=moving(arrivals) > 0
-        )
-        ends = counts.cumsum()
+        delivered, su_bytes, invalid = deliveries
+        valid = counts - invalid
+        bits, valid_s = 8 * su_bytes, valid * run.slot_s
         return cls(
-            ends, moving(delivered) / moving(counts), delivered.cumsum() / ends, peak, delay, window * width
+            ends=counts.cumsum(),
+            su_throughput=_ratio(moving(delivered), moving(valid)),
+            su_throughput_so_far=_ratio(delivered.cumsum(), valid.cumsum()),
+            su_goodput_bps=_ratio(moving(bits), moving(valid_s)),
+            su_goodput_so_far_bps=_ratio(bits.cumsum(), valid_s.cumsum()),
+            peak_queue=peak,
+            delay_slots=_ratio(moving(queue), moving(arrivals)),
+            window_slots=window * width,
         )
 
 
 def learning_curve(curves: Mapping[str, Curves], bounds: Mapping[str, Any]) -> Figure:
-    figure = Figure(figsize=(9, 3.2))
-    axes = figure.subplots()
+    """The share of slots against theory, under goodput if that is more than the share in other units."""
+    has_goodput = _slots_differ_in_worth(curves.values())
+    figure = Figure(figsize=(9, 5 if has_goodput else 3.2))
+    panels = figure.subplots(1 + has_goodput, sharex=True, squeeze=False)[:, 0]
     for (label, curve), width in zip(curves.items(), _line_widths(len(curves)), strict=True):
-        named = f"{label}, last {curve.window_slots} slots"
-        axes.plot(curve.ends, curve.su_throughput, linewidth=width, label=named)
-        if len(curves) == 1:
-            axes.plot(curve.ends, curve.su_throughput_so_far, color=COLOURS[1], label="since the start")
+        goodput = curve.su_goodput_bps / 1e3, curve.su_goodput_so_far_bps / 1e3
+        series = [goodput] * has_goodput + [(curve.su_throughput, curve.su_throughput_so_far)]
+        for axes, (recent, so_far) in zip(panels, series, strict=True):
+            axes.plot(curve.ends, recent, linewidth=width, label=f"{label}, last {curve.window_slots} slots")
+            if len(curves) == 1:
+                axes.plot(curve.ends, so_far, color=COLOURS[1], label="since the start")
+    if has_goodput:
+        panels[0].set(ylabel="SU goodput (kbit/s)", ylim=(0, None))
+    axes = panels[-1]
     for key, (label, style) in _BOUNDS.items():
         if bounds.get(key) is not None:
             axes.axhline(
@@ -166,6 +183,16 @@ def timeline(block: Block) -> Figure:
     axes.set_yticks(range(len(lanes)), list(lanes))
     axes.set(xlabel="slot", xlim=(block.slot[0] - 1, block.slot[-1] + 1), ylim=(len(lanes) - 0.4, -0.6))
     return figure
+
+
+def _ratio(amounts: Array, per: Array) -> Array:
+    return np.divide(amounts, per, out=np.full(len(per), np.nan), where=per > 0)
+
+
+def _slots_differ_in_worth(curves: Iterable[Curves]) -> bool:
+    worth_bps = np.concatenate([_ratio(curve.su_goodput_bps, curve.su_throughput) for curve in curves])
+    worth_bps = worth_bps[~np.isnan(worth_bps)]
+    return not np.allclose(worth_bps, worth_bps[:1])
 
 
 def _line_widths(runs: int) -> list[float]:

@@ -11,26 +11,29 @@ from numpy.typing import ArrayLike
 
 from overheard.reporting.page import figure_style
 from overheard.sweeping.intervals import interval
+from radio.atomic import replacing
 
 
 def plot_band(axes: Axes, x: ArrayLike, samples: ArrayLike | Sequence[Any], **style: Any) -> None:
     """`samples` has a row for each `x` and a column for each seed. `style` is that of `Axes.plot`."""
     mean, low, high = interval(samples)
     [line] = axes.plot(x, mean, **style)
-    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    axes.fill_between(
+        x, np.fmin(low, mean), np.fmax(high, mean), color=line.get_color(), alpha=0.2, linewidth=0
+    )
 
 
 def plot_bars(axes: Axes, x: ArrayLike, samples: ArrayLike | Sequence[Any], **style: Any) -> None:
     """As `plot_band`, for values with nothing between them."""
-    mean, low, high = interval(samples)
+    mean, _, high = interval(samples)
     style["linestyle"] = "none"
-    axes.errorbar(x, mean, np.nan_to_num([mean - low, high - mean]), capsize=3, **style)
+    axes.errorbar(x, mean, high - mean, capsize=3, **style)
 
 
-def save_figure(figure: Figure, stem: Path) -> None:
-    """As `stem` with .pdf and with .png."""
-    with figure_style():
-        figure.savefig(f"{stem}.png", dpi=150)
+def save_figure(figure: Figure, stem: Path, kinds: Sequence[str] = ("png", "pdf")) -> None:
+    """As `stem` with each of the suffixes in `kinds`."""
+    for kind in kinds:
+        with figure_style(), replacing(Path(f"{stem}.{kind}")) as draft:
+            figure.savefig(draft, dpi=150, metadata={"CreationDate": None} if kind == "pdf" else None)
         # The layout is settled now, and working it out again is most of what a save costs.
         figure.set_layout_engine("none")
-        figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})

@@ -13,9 +13,17 @@ from matplotlib.ticker import NullFormatter
 
 from overheard.reporting.column import COLUMN_INCHES
 from overheard.reporting.page import COLOURS, Section, Table, figure_style, write_page
-from overheard.reporting.sweep_bands import plot_band, plot_bars
+from overheard.reporting.sweep_bands import plot_band, plot_bars, save_figure
 from overheard.sweeping.plan import Point
-from overheard.sweeping.results import CURVES, FIGURE_FOLDER, MEAN_FIGURES, REPORT, Sweep
+from overheard.sweeping.results import (
+    CURVE_FIGURES,
+    FIGURE_FOLDER,
+    MEAN_FIGURES,
+    QUANTITIES,
+    REPORT,
+    Sweep,
+    key_to_headlines,
+)
 from overheard.sweeping.vary import shown
 
 MAX_LINES = 21
@@ -23,6 +31,7 @@ MAX_PANELS = 9
 MAX_TABLE_ROWS = 1000
 
 _LOGARITHMIC_FROM = 50  # the ratio of the largest value to the smallest
+_MAX_ON_AN_AXIS = 1e30  # larger values, such as inf, are shown as names
 _MAX_LABEL_CHARACTERS = 32
 _MAX_MARKED_POINTS = 40
 _PALETTE = COLOURS[:-1]  # a yellow line is too faint on white
@@ -44,20 +53,26 @@ def write_sweep_report(sweep: Sweep) -> Path:
     with figure_style():
         figures = _figures(sweep, in_column=False)
         for name, figure in figures.items():
-            figure.savefig(sweep.path / FIGURE_FOLDER / f"{name}.png", dpi=150)
-            # The layout is settled now, and working it out again for the page is most of what that costs.
-            figure.set_layout_engine("none")
+            save_figure(figure, sweep.path / FIGURE_FOLDER / name, ["png"])
         for name, figure in _figures(sweep, in_column=True).items():
-            figure.savefig(sweep.path / FIGURE_FOLDER / f"{name}.pdf", metadata={"CreationDate": None})
+            save_figure(figure, sweep.path / FIGURE_FOLDER / name, ["pdf"])
     sections = []
     if sweep.failed:
         rows = [[shown(value) for value in run.values()] for run in sweep.failed[:MAX_TABLE_ROWS]]
         text = f"{len(sweep.failed)} runs failed. The means below leave them out."
         sections.append(Section("Failed runs", text, table=Table(list(sweep.failed[0]), rows)))
-    sections += [Section(title, figure=figures[key]) for key, title in MEAN_FIGURES.items()]
-    sections.append(Section("SU throughput as the runs go on", "Any warm-up is shown too.", figures[CURVES]))
+    sections += [Section(QUANTITIES[key].axis_title, figure=figures[key]) for key in MEAN_FIGURES]
+    sections += [
+        Section(
+            f"{QUANTITIES[key].axis_title}, as the runs go on", "Any warm-up is shown too.", figures[name]
+        )
+        for key, name in CURVE_FIGURES.items()
+        if name in figures
+    ]
     header, rows = sweep.headlines()
-    text = f"The first {MAX_TABLE_ROWS} rows of means.csv." if len(rows) > MAX_TABLE_ROWS else ""
+    text = key_to_headlines(rows[:MAX_TABLE_ROWS])
+    if len(rows) > MAX_TABLE_ROWS:
+        text += f" These are the first {MAX_TABLE_ROWS} rows of means.csv."
     sections.append(Section("Means", text, table=Table(header, rows[:MAX_TABLE_ROWS])))
     shared = [
         (key, shown(value))
@@ -75,7 +90,11 @@ def write_sweep_report(sweep: Sweep) -> Path:
 def _figures(sweep: Sweep, in_column: bool) -> dict[str, Figure]:
     """For a screen, or for one column of a paper."""
     means = {key: _means_figure(sweep, key, in_column) for key in MEAN_FIGURES}
-    return means | {CURVES: _curves_figure(sweep, in_column)}
+    return means | {
+        name: _curves_figure(sweep, key, in_column)
+        for key, name in CURVE_FIGURES.items()
+        if any(np.isfinite(sweep.curves(point, key)[1]).any() for point in sweep.plan.points)
+    }
 
 
 def _means_figure(sweep: Sweep, key: str, in_column: bool) -> Figure:
@@ -86,7 +105,7 @@ def _means_figure(sweep: Sweep, key: str, in_column: bool) -> Figure:
     lines = _grouped(sweep.plan.points, line_keys)
     drawn = lines[:MAX_LINES]
     for number, points in enumerate(drawn):
-        samples = np.array([sweep.samples(point, key) for point in points], float)
+        samples = np.array([sweep.samples(point, key) for point in points], float) * QUANTITIES[key].scale
         style = _style(number) | {
             "label": _line_label(sweep, points[0], line_keys),
             "marker": _MARKERS[number % len(_MARKERS)],
@@ -95,7 +114,7 @@ def _means_figure(sweep: Sweep, key: str, in_column: bool) -> Figure:
         if _is_a_scale(x_values):
             order = np.argsort(x_values)
             style["markevery"] = math.ceil(len(order) / _MAX_MARKED_POINTS)
-            plot_band(axes, np.array(x_values)[order], samples[order], **style)
+            plot_band(axes, np.array(x_values, float)[order], samples[order], **style)
         else:
             plot_bars(
                 axes, np.arange(len(points)) + 0.5 * ((number + 0.5) / len(drawn) - 0.5), samples, **style
@@ -109,21 +128,28 @@ def _means_figure(sweep: Sweep, key: str, in_column: bool) -> Figure:
             figure.set_figheight(figure.get_figheight() + 0.04 * max(map(len, labels)))
         axes.set_xticks(range(0, len(x_values), step), labels, **slant)
         axes.set_xlim(-0.5, len(x_values) - 0.5)
-    elif _spans_decades(x_values):
-        axes.set_xscale("log")
-        _number_plainly(axes.xaxis)
+    else:
+        # The axis spans the values even where they have no result; a logarithmic one cannot be drawn without.
+        axes.update_datalim([(float(x), 0) for x in x_values], updatey=False)
+        if _spans_decades(x_values):
+            axes.set_xscale("log")
+            _number_plainly(axes.xaxis)
+        axes.autoscale(axis="x")
     means = [row[key] for row in sweep.means if row.get(key) is not None]
-    if key == "pu_mean_delay_slots" and _spans_decades(means):
+    if not means:
+        axes.set_yticks([])
+        axes.text(0.5, 0.5, "no run has a value", ha="center", transform=axes.transAxes)
+    elif key == "pu_mean_delay_slots" and _spans_decades(means):
         axes.set(yscale="log", ylim=(min(means) / 1.5, max(means) * 2))
         _number_plainly(axes.yaxis)
     else:
-        _keep_in_range(axes, 1.0 if key == "su_throughput" else math.inf)
-    axes.set(xlabel=_AXIS_TITLES.get(x_key, x_key), ylabel=MEAN_FIGURES[key])
+        _keep_in_range(axes, key)
+    axes.set(xlabel=_AXIS_TITLES.get(x_key, x_key), ylabel=QUANTITIES[key].axis_title)
     _legend(figure, axes, line_keys, len(lines), in_column)
     return figure
 
 
-def _curves_figure(sweep: Sweep, in_column: bool) -> Figure:
+def _curves_figure(sweep: Sweep, key: str, in_column: bool) -> Figure:
     """A panel for each value of the key that the other figures have along x, if there are other keys."""
     x_key, line_keys = _roles(sweep)
     panel_keys, line_keys = ([x_key], line_keys) if line_keys else ([], [x_key] if x_key else [])
@@ -138,8 +164,9 @@ def _curves_figure(sweep: Sweep, in_column: bool) -> Figure:
         axes, points = figure.add_subplot(rows, columns, place), panels[panel]
         for number, point in enumerate(points[:MAX_LINES]):
             label = _line_label(sweep, point, line_keys)
-            plot_band(axes, *sweep.curves(point), label=label, **_style(number))
-        _keep_in_range(axes, 1.0)
+            ends, samples = sweep.curves(point, key)
+            plot_band(axes, ends, samples * QUANTITIES[key].scale, label=label, **_style(number))
+        _keep_in_range(axes, key)
         if panel_keys:
             parting = "\n= " if in_column and columns > 1 else " = "
             title = x_key + parting + _line_label(sweep, points[0], panel_keys)
@@ -147,7 +174,7 @@ def _curves_figure(sweep: Sweep, in_column: bool) -> Figure:
         if place > len(chosen) - columns:
             axes.set_xlabel("slots")
         axes.locator_params(axis="x", nbins=8 if columns == 1 and not in_column else 4 - (columns > 1))
-    (figure.supylabel if rows > 1 else figure.axes[0].set_ylabel)(MEAN_FIGURES["su_throughput"], fontsize=9)
+    (figure.supylabel if rows > 1 else figure.axes[0].set_ylabel)(QUANTITIES[key].axis_title, fontsize=9)
     _legend(figure, axes, line_keys, len(points), in_column)
     return figure
 
@@ -172,11 +199,13 @@ def _grouped(points: Sequence[Point], keys: Sequence[str]) -> list[list[Point]]:
 
 
 def _is_a_scale(values: Sequence[Any]) -> bool:
-    return len(values) > 1 and all(type(value) in (int, float) for value in values)
+    return len(values) > 1 and all(
+        type(value) in (int, float) and abs(value) < _MAX_ON_AN_AXIS for value in values
+    )
 
 
 def _spans_decades(values: Sequence[float]) -> bool:
-    return bool(values) and 0 < _LOGARITHMIC_FROM * min(values) <= max(values)
+    return 1 / _MAX_ON_AN_AXIS < _LOGARITHMIC_FROM * min(values) <= max(values)
 
 
 def _number_plainly(axis: Axis) -> None:
@@ -185,9 +214,10 @@ def _number_plainly(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _keep_in_range(axes: Axes, most: float) -> None:
+def _keep_in_range(axes: Axes, key: str) -> None:
     """With few seeds an interval reaches far past what the figure can be, and would flatten the lines."""
     low, high = axes.get_ylim()
+    most = 1.0 if key == "su_throughput" else math.inf
     if low < high - 0.01 and (low < 0 or high > most):
         high = min(high, 1.02 * most)
         axes.set_ylim(max(low, -0.03 * high), high)
@@ -198,7 +228,8 @@ def _style(number: int) -> dict[str, Any]:
 
 
 def _line_label(sweep: Sweep, point: Point, keys: Sequence[str]) -> str:
-    return ", ".join(_label(point.values[key], sweep.plan.vary[key]) for key in keys)
+    label = ", ".join(_label(point.values[key], sweep.plan.vary[key]) for key in keys)
+    return f" {label}" if label[:1] in ("", "_") else label  # a legend would leave those out
 
 
 def _label(value: Any, among: Sequence[Any]) -> str:
@@ -206,6 +237,7 @@ def _label(value: Any, among: Sequence[Any]) -> str:
     text = _brief(value)
     if isinstance(value, str | dict) and any(_brief(other) == text for other in among if other != value):
         text = shown(value)
+    text = text if text.isprintable() else repr(text)
     return text if len(text) <= _MAX_LABEL_CHARACTERS else "…" + text[-_MAX_LABEL_CHARACTERS:]
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from overheard.sweeping.intervals import interval
+from overheard.sweeping.intervals import interval, plus_or_minus
 
 Verdict = Literal["agrees", "disagrees", "unclear"]
 
@@ -26,7 +26,7 @@ class Estimate:
 
     @classmethod
     def of(cls, samples: ArrayLike) -> "Estimate":
-        """From one sample for each seed. A single value is taken to be exact."""
+        """From one sample for each seed. A single value, or one that all seeds gave, is taken to be exact."""
         mean, _, high = map(float, interval(samples))
         return cls(mean, 0.0 if math.isnan(high) else high - mean)
 
@@ -34,7 +34,8 @@ class Estimate:
         return Estimate(self.mean - other.mean, math.hypot(self.half_width, other.half_width))
 
     def __format__(self, form: str) -> str:
-        return f"{self.mean:{form}} ± {self.half_width:{form.lstrip('+')}}"
+        mean = format(self.mean, form)
+        return f"{mean} {plus_or_minus(self.half_width, form.lstrip('+'))}" if self.half_width else mean
 
     def lies_within(self, low: float = -math.inf, high: float = math.inf) -> Verdict:
         if low <= self.mean - self.half_width and self.mean + self.half_width <= high:

@@ -16,6 +16,7 @@ from scipy import stats
 from sweeps import Arrivals, eventually, is_gone, starts, untimed, waiting_agent
 
 from overheard import InputError, load_scenario, run
+from overheard.reporting.sweep_report import write_sweep_report
 from overheard.sweeping.grid import run_grid
 from overheard.sweeping.jobs import make_jobs
 from overheard.sweeping.plan import make_plan
@@ -98,7 +99,7 @@ def test_figures_name_a_class_without_its_path_and_number_logarithmic_axes_plain
     vary = {"agent": [f"{tmp_path}/mine.py:Rude", {"name": "greedy"}], "pu.arrival_rate": [0.01, 0.9]}
     sweep(None, {"guard.enabled": False}, vary=vary, seeds=2, slots=500, out=tmp_path / "out", workers=1)
     drawings = re.findall(r"svg\+xml;base64,([^\"]+)", (tmp_path / "out/report.html").read_text())
-    throughput, delay, _ = (re.findall("<!-- (.*) -->", base64.b64decode(each).decode()) for each in drawings)
+    throughput, delay = (re.findall("<!-- (.*) -->", base64.b64decode(svg).decode()) for svg in drawings[1:3])
     assert {"Rude", "greedy", "0.01", "0.1", "1", "10", "100"} <= set(delay)
     assert not [text for text in throughput + delay if "$" in text or "\N{MINUS SIGN}" in text]
 
@@ -212,9 +213,14 @@ def test_a_stored_sweep_of_format_1_gives_its_tables_again(tmp_path, monkeypatch
     as_stored = zip(plan.points, manifest["points"], strict=True)
     plan = replace(plan, points=[replace(point, id=stored_id) for point, stored_id in as_stored])
     with opened(out, plan) as journal:
-        Sweep(out, plan, journal.finished, [], 0).write_tables()
+        found = Sweep(out, plan, journal.finished, [], 0)
+    found.write_tables()
+    assert "SU goodput" in write_sweep_report(found).read_text()
     for name in ("runs.csv", "means.csv", "curves.csv"):
         expected = pd.read_csv(stored / name)
+        for low in expected.filter(regex="_low$"):  # that release wrote an interval of no width
+            high = low.replace("_low", "_high")
+            expected.loc[expected[low] == expected[high], [low, high]] = np.nan
         pd.testing.assert_frame_equal(pd.read_csv(out / name)[expected.columns], expected)
 
 
