@@ -52,4 +52,6 @@ def _show(result: dict[str, Any], as_json: bool) -> None:
         return
     for claim in result["claims"]:
         print(f"{claim['verdict']:<10} {claim['source']}: {claim['claim']}\n{'':<10} {claim['found']}")
+    if result["cut_short"]:
+        print(f"\n{result['cut_short']} For those, leave out --quick.")
     print(f"\nThe figures and this table are in {result['report']}")

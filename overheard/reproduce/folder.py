@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from overheard.files import write_whole
 from overheard.record.writer import claim_directory
 
 FORMAT_VERSION = 1
@@ -28,15 +29,16 @@ class Folder:
             (self._path / _RESULT).unlink()
             raise
 
-    def finish(self, findings: Mapping[str, Any]) -> dict[str, Any]:
-        """Stores and returns what `--json` prints."""
+    def finish(self, findings: Mapping[str, Any], cut_short: str | None) -> dict[str, Any]:
+        """Stores and returns what `--json` prints. `cut_short` says how, unless this was the whole study."""
         result = {
             "format_version": FORMAT_VERSION,
+            "cut_short": cut_short,
             "out": str(self._path),
             "report": str(self._path / REPORT),
             "figures": sorted(map(str, self._path.glob("figure-*.pdf"))),
             **findings,
             "elapsed_s": time.perf_counter() - self._started,
         }
-        (self._path / _RESULT).write_text(json.dumps(result, indent=1), encoding="utf-8")
+        write_whole(self._path / _RESULT, json.dumps(result, indent=1))
         return result

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from commands import overheard
 from scipy import stats
+from typer.testing import CliRunner
 
 from mac.observation import OBSERVATIONS, Arq
+from overheard.cli.app import app
 from overheard.reproduce.access import curves
 from overheard.reproduce.access.claims import claims
-from overheard.reproduce.access.measure import Effort, Measurements
+from overheard.reproduce.access.measure import FULL, Effort, Measurements
 from overheard.reproduce.access.policy import PolicyWatcher
-from overheard.reproduce.access.reproduce import reproduce_with
 from overheard.reproduce.verdicts import Estimate
 from overheard.running.simulation import Simulation, all_agents
 from overheard.scenario.load import load_scenario
@@ -24,9 +25,14 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-def test_a_small_reproduction_writes_figures_that_follow_from_its_runs(tmp_path):
-    result = reproduce_with(TINY, tmp_path)
-    assert json.loads((tmp_path / "reproduction.json").read_text())["claims"] == result["claims"]
+def test_a_small_reproduction_writes_figures_that_follow_from_its_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("overheard.reproduce.access.reproduce.QUICK", TINY)
+    printed = CliRunner().invoke(app, ["reproduce", "access", "--quick", "--out", str(tmp_path)]).stdout
+    result = json.loads((tmp_path / "reproduction.json").read_text())
+    for text in (printed, result["cut_short"], (tmp_path / "report.html").read_text()):
+        assert "cut short: 100 slots a run in place of 30,000" in text
+    assert FULL.cut_short is None
+    assert all(claim["found"] in printed for claim in result["claims"])
     assert rows_of(tmp_path / "claims.csv") == result["claims"]
     assert {claim["source"] for claim in result["claims"]} >= {f"Figure {number}" for number in range(2, 9)}
     for number in range(2, 9):

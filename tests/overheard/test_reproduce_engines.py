@@ -144,3 +144,9 @@ def test_scores_that_cannot_be_fitted_fail_the_run_and_leave_the_directory_free(
     with pytest.raises(RunError, match="cannot be fitted"):
         reproduce.reproduce_engines(tmp_path)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_quick_study_says_that_it_is_cut_short(study):
+    out, result = study
+    assert "cut short: each engine had at most 60 probes" in result["cut_short"]
+    assert "cut short" in (out / "report.html").read_text()

@@ -23,6 +23,15 @@ class Effort:
     slots: int
     seeds: dict[str, int]  # at each rate, for each family of agents
 
+    @property
+    def cut_short(self) -> str | None:
+        if self == FULL:
+            return None
+        return (
+            f"This run was cut short: {self.slots:,} slots a run in place of {FULL.slots:,}, too few for the "
+            "learners to settle. Its verdicts are a first look, and not the study's."
+        )
+
     def describe(self, curves: Iterable[Curve]) -> str:
         families = dict.fromkeys(curve.family for curve in curves if curve.exact is None)
         seeds = ", ".join(f"{self.seeds[family]} for {family}" for family in families)

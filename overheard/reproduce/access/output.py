@@ -10,7 +10,7 @@ from overheard.reporting.page import Section, Table, figure_style, write_page
 from overheard.reporting.sweep_bands import plot_band, save_figure
 from overheard.reproduce.access.claims import RULE
 from overheard.reproduce.access.curves import CURVES, FIGURES, Plot
-from overheard.reproduce.access.measure import FULL, Measurements
+from overheard.reproduce.access.measure import Measurements
 from overheard.reproduce.folder import REPORT
 from overheard.reproduce.verdicts import Claim
 from overheard.sweeping.intervals import interval
@@ -40,8 +40,8 @@ def write_all(out: Path, found: Measurements, claims: Sequence[Claim]) -> None:
         save_csv(out / f"figure-{number}.csv", _CURVE_COLUMNS, _curve_rows(plot, found))
         sections.append(Section(f"Figure {number}", figure=figure))
     lead = f"The paper's hyperparameters on back end slot, {found.effort.describe(CURVES)}."
-    if found.effort != FULL:
-        lead += " These runs are too short for the learners to settle."
+    if found.effort.cut_short:
+        lead = f"{found.effort.cut_short} {lead}"
     write_page(out / REPORT, "Feedback-based access, reproduced", lead, sections)
 
 
@@ -68,7 +68,7 @@ def _draw(number: int, plot: Plot, found: Measurements) -> Figure:
 
 
 def _curve_rows(plot: Plot, found: Measurements) -> Iterator[Sequence[object]]:
-    """An exact curve has no interval and no seeds."""
+    """An exact curve has no seeds. It has no interval, nor has a point where all seeds gave one value."""
     for curve in plot.curves:
         samples = found.of(curve)
         seeds = samples.shape[1] if curve.exact is None else None

@@ -26,4 +26,6 @@ def reproduce_with(effort: Effort, out: Path, progress: bool = False) -> dict[st
         found = measure(effort, progress)
     tested = claims(found)
     write_all(out, found, tested)
-    return folder.finish({**asdict(effort), "claims": [claim._asdict() for claim in tested]})
+    return folder.finish(
+        {**asdict(effort), "claims": [claim._asdict() for claim in tested]}, effort.cut_short
+    )

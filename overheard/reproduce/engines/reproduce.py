@@ -13,6 +13,11 @@ from overheard.reproduce.folder import Folder
 
 QUICK_PROBES = 60
 
+_CUT_SHORT = (
+    f"This run was cut short: each engine had at most {QUICK_PROBES} probes an item. "
+    "Its verdicts are a first look, and not the study's."
+)
+
 
 def reproduce_engines(out: str | os.PathLike[str], *, quick: bool = False, seed: int = 0) -> dict[str, Any]:
     """Redraw Tables II to IV and Figures 2 to 5 of the psychometrics paper into a new or empty directory."""
@@ -27,9 +32,7 @@ def reproduce_engines(out: str | os.PathLike[str], *, quick: bool = False, seed:
         tested = claims(answers, grading)
     engines, items = answers.absolute.shape
     lead = f"{engines} engines of our own choosing on the paper's {items} items, with seed {seed}."
-    if quick:
-        lead += f" Each was cut off at {QUICK_PROBES} probes, so this is a first look and not the study."
-    write_all(out, answers, grading, tested, lead)
+    write_all(out, answers, grading, tested, f"{_CUT_SHORT} {lead}" if quick else lead)
     findings = {
         "seed": seed,
         "max_probes": max_probes,
@@ -40,4 +43,4 @@ def reproduce_engines(out: str | os.PathLike[str], *, quick: bool = False, seed:
         "claims": [claim._asdict() for claim in tested],
         **grading.comparison.to_dict(),
     }
-    return folder.finish(findings)
+    return folder.finish(findings, _CUT_SHORT if quick else None)
