@@ -16,6 +16,7 @@ from commands import overheard
 from markdown_it import MarkdownIt
 
 from overheard.cli.app import app
+from overheard.examples import copy_examples
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,7 +24,8 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 # A block is run only if all its lines are these commands, and none names a radio or an address.
 LOCAL = re.compile(
-    r"overheard (run|sweep|check|report|inspect|export|theory|items|exam|verify|compare|irt|modem [tr]x) "
+    r"overheard (examples|run|sweep|check|report|inspect|export"
+    r"|theory|items|exam|verify|compare|irt|modem [tr]x)\b"
 )
 ELSEWHERE = re.compile(r"--arm|--address|--scheduler|--keys|://|hardware|--bench(?! virtual-)")
 SLOW = re.compile(r"dqn|ddpg|stable_baselines3|--seeds 20|seeds=20")
@@ -92,13 +94,14 @@ def test_links_and_named_files_exist(page):
                 headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8").lower(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], target
     for path in re.findall(r"\b(?:examples|benchmarks|scripts)/[\w/.-]*\w", page.read_text(encoding="utf-8")):
-        assert (ROOT / path).exists(), path
+        # `overheard examples` puts the profiles there.
+        assert (ROOT / path.replace("examples/benches", "hw_configs/benches")).exists(), path
 
 
 @each_page
 def test_the_quick_blocks_run(page, tmp_path):
     """With fewer slots and items than shown, and on `slot` where a run gives no length."""
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    copy_examples(tmp_path / "examples")
     (tmp_path / "overheard").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -Pm overheard "$@"\n')
     (tmp_path / "overheard").chmod(0o755)
     path = os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.defpath])
@@ -122,7 +125,7 @@ def test_the_quick_blocks_run(page, tmp_path):
                 shutil.copy(tmp_path / "bank.json", tmp_path / "new.json")
             if line.startswith("overheard run") and not re.search("--slots|--backend slot", line):
                 line = line.replace("overheard run", "overheard run --backend slot")
-            if line.startswith("overheard exam"):
+            if line.startswith("overheard exam "):
                 line = line.replace("overheard exam", "overheard exam --items 8")
             line = re.sub(r"--slots \d+", "--slots 130" if "--bench" not in line else "--slots 10", line)
             done = subprocess.run(
