@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test system-packages lint compiled
+.PHONY: demo install test system-check lint compiled
 
 demo: .venv/installed
 	$(BIN)/overheard demo
@@ -9,11 +9,11 @@ demo: .venv/installed
 install: .venv/installed
 
 test:
-	$(MAKE) --no-print-directory --jobs 2 system-packages lint compiled
+	$(MAKE) --no-print-directory --jobs 2 system-check lint compiled
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
-system-packages:
-	sh scripts/system-packages
+system-check:
+	sh scripts/system-packages --check
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
