@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from overheard.clashes import check_at_start, check_imports
+
 if TYPE_CHECKING:
     from learning.access.agent import Agent as Agent
     from learning.access.agent import AgentOptions as AgentOptions
@@ -75,13 +77,17 @@ __all__ = [*_MODULE_OF, *_SUBMODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    check_imports()  # a notebook may have gained a file, or changed its folder, since the import
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(_MODULE_OF[name]), name)
     return value
 
 
 def __dir__() -> list[str]:
     return sorted(__all__)
+
+
+check_at_start()
