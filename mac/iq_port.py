@@ -1,31 +1,39 @@
 """Moves frames over a front end, and keeps a node's slots in step with the beacon."""
 
 import math
-import random
-import statistics
 from typing import NamedTuple
 
 import numpy as np
 
-from mac.frames import Feedback, Frame, decode, encode
-from mac.logs import LOSSES, LoggingRole
+from mac.frames import Feedback, Frame, Packet, SuData, decode, encode
+from mac.logs import LoggingRole
+from mac.own_bursts import reading_of
 from mac.slot_plan import CONTROL_ORDER, Setting, SlotPlan, Span
+from mac.trains import TrainMaker
 from radio.frontend import FrontEnd, Samples
 from radio.modem.chirp_meter import ChirpMeter
 from radio.modem.receiver import Receiver, Reception
-from radio.modem.transmitter import modulate, modulate_train
+from radio.modem.transmitter import modulate
 from radio.units import tx_amplitude
 
 # The modem places a burst to about a sample, so a smaller error is not drift.
-_MIN_CORRECTION_SAMPLES = 2
+MIN_CORRECTION_SAMPLES = 2
 
 
 class Heard(NamedTuple):
-    """What the modem made of some bursts."""
+    """What the modem made of some bursts. The last two are as in `Reading`, and for the data phase only."""
 
-    frames: list[Frame]
-    snr_db: float  # the median over all whose header was decoded; NaN if none was
-    loss: int  # the first cause of loss, as its place in LOSSES
+    frames: list[Frame]  # anyone's
+    snr_db: float  # of the node's own sender
+    loss: int
+
+
+class Sync(NamedTuple):
+    """All that a port carries from the end of one slot into the next."""
+
+    origin: int
+    slots_since_beacon: int
+    heard_samples: int  # from the start of the slot
 
 
 class IqPort:
@@ -40,10 +48,11 @@ class IqPort:
     ) -> None:
         self.slot = 0
         self._front_end, self._plan, self._role = front_end, plan, role
-        self._payloads = random.Random(payloads.bytes(16))  # far quicker than numpy for a few bytes
+        self._trains = TrainMaker(payloads)
         self._receiver, self._chirp_meter = Receiver(), ChirpMeter(plan.chirp)
         self._chirps: dict[float, Samples] = {}
         self._is_beacon = role.role == "pu-rx" and role.index == 0
+        self._sender = Packet(role.index, 0) if role.role == "pu-rx" else SuData(role.index)
         self._origin = 0
         self._last_beacon_slot = 0
         self._heard = np.zeros(0, np.complex64)
@@ -58,6 +67,16 @@ class IqPort:
         self.slot = self._last_beacon_slot = slot
         self._origin = origin
         self._heard_until = max(self._index(-self._plan.slot_samples), 0)
+
+    @property
+    def sync(self) -> Sync:
+        since_beacon = 0 if self._is_beacon else self.slot - self._last_beacon_slot
+        return Sync(self._origin, since_beacon, self._heard_until - self._index(0))
+
+    def restore(self, slot: int, sync: Sync) -> None:
+        """Puts the port as it was at the end of `slot`."""
+        self.slot, self._origin, self._last_beacon_slot = slot, sync.origin, slot - sync.slots_since_beacon
+        self._heard_until = self._index(sync.heard_samples)
 
     def begin_slot(self) -> None:
         """Spoil the slot if the node cannot send in it."""
@@ -77,11 +96,7 @@ class IqPort:
         self._send(span, modulate(encode(frame), CONTROL_ORDER, tx_amplitude(power_dbm)))
 
     def send_data(self, frame: Frame, copies: int, setting: Setting) -> None:
-        """Bursts back to back, each with the frame's fields and then a random payload."""
-        fields = encode(frame)
-        power_dbm, order, frame_bytes = setting
-        payloads = [fields + self._payloads.randbytes(frame_bytes - len(fields)) for _ in range(copies)]
-        self._send(self._plan.data, modulate_train(payloads, order, tx_amplitude(power_dbm)))
+        self._send(self._plan.data, self._trains.train(self.slot, frame, copies, setting))
 
     def listen(self, first: Span, last: Span) -> None:
         """Wait for the samples that hold these bursts and all between them."""
@@ -108,17 +123,19 @@ class IqPort:
         if self.locked:
             start = max(start, self._index(first.start - self._plan.margin))
             stop = max(start, self._index(last.stop + self._plan.margin))
-        frames, snrs_db, loss = [], [], 0
-        for reception in self._receptions(start, stop):
-            if reception.snr_db is not None:
-                snrs_db.append(reception.snr_db)
-            if reception.loss is not None:
-                loss = loss or LOSSES.index(reception.loss.value)
-            elif (frame := decode(reception.payload or b"")) is not None:
+        receptions, frames = self._receptions(start, stop), []
+        for reception in receptions:
+            if (frame := decode(reception.payload or b"")) is not None:
                 frames.append(frame)
                 if isinstance(frame, Feedback) and frame.node == 0:
                     self._follow_beacon(frame.slot, reception.start)
-        return Heard(frames, statistics.median(snrs_db) if snrs_db else math.nan, loss)
+        if first != self._plan.data:
+            return Heard(frames, math.nan, 0)
+        _, snr_db, loss = reading_of(
+            receptions, self._sender, self._plan, self.slot, self._index(first.start)
+        )
+        # In the logs' precision, so that a replay rounds it for the report as the receiver did.
+        return Heard(frames, float(np.float32(snr_db)), loss)
 
     def _receptions(self, start: int, stop: int) -> list[Reception]:
         self._receiver.reset(start)
@@ -128,7 +145,7 @@ class IqPort:
     def _follow_beacon(self, slot: int, start: int) -> None:
         self._last_beacon_slot = self.slot
         origin = start - self._plan.feedback[0].start - slot * self._plan.slot_samples
-        if abs(origin - self._origin) >= _MIN_CORRECTION_SAMPLES:
+        if abs(origin - self._origin) >= MIN_CORRECTION_SAMPLES:
             self._origin = origin
 
     def _send(self, span: Span, samples: Samples) -> None:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from mac.frames import Feedback, Packet, Report, SuData
 from mac.iq_port import Heard, IqPort
 from mac.observation import Decider, Sensed
+from mac.own_bursts import of_lost_packet
 from mac.primary import PuReceiver, PuTransmitter
 from mac.secondary import SuReceiver, SuTransmitter
 from mac.sensing import Sensor
@@ -16,7 +17,6 @@ Answer = TypeVar("Answer", Feedback, Report)
 
 # Moving this many samples costs about as much as one more wait on the front end.
 _SAMPLES_WORTH_A_WAIT = 10_000
-_NOTHING = Heard([], math.nan, 0)
 
 
 def pu_transmitter_slot(role: PuTransmitter, port: IqPort, plan: SlotPlan, power_dbm: float) -> None:
@@ -39,18 +39,20 @@ def pu_receiver_slot(role: PuReceiver, port: IqPort, plan: SlotPlan, power_dbm: 
         port.listen(plan.lead_in, plan.pilot)
     else:
         _follow_beacon_and_listen(port, plan, plan.pilot)
-    lead_in, packet, pilot_good, heard = False, None, None, _NOTHING
+    lead_in, packet, pilot_good, snr_db, loss = False, None, None, math.nan, 0
     if slot % plan.pu_count == role.index:
-        lead_in, heard = _hears_lead_in(port, plan), port.demodulate(plan.data, plan.data)
-        fragments = [
-            frame for frame in heard.frames if isinstance(frame, Packet) and frame.node == role.index
-        ]
-        packet = fragments[0] if len(fragments) == plan.pu_fragments else None
+        lead_in = _hears_chirp(port, plan.lead_in)
+        frames, snr_db, loss = port.demodulate(plan.data, plan.data)
+        fragments = [frame for frame in frames if isinstance(frame, Packet) and frame.node == role.index]
+        if len(fragments) == plan.pu_fragments:
+            packet = fragments[0]
+        else:
+            snr_db, loss = of_lost_packet(snr_db, loss, lead_in)
     if (slot + 1) % plan.pu_count == role.index:
         pilot_good = port.chirp_esn0_db(plan.pilot) >= GOOD_CQI_ESN0_DB
     port.check_others()
     port.vouch()
-    feedback = role.answer(slot, lead_in, packet, pilot_good, heard.snr_db, heard.loss)
+    feedback = role.answer(slot, lead_in, packet, pilot_good, snr_db, loss)
     port.send_control(plan.feedback[role.index], feedback, power_dbm)
 
 
@@ -86,12 +88,13 @@ def su_transmitter_slot(
 
 
 def su_receiver_slot(role: SuReceiver, port: IqPort, plan: SlotPlan, power_dbm: float) -> None:
-    _follow_beacon_and_listen(port, plan, plan.pilot if plan.marks else plan.data)
+    _follow_beacon_and_listen(port, plan, plan.pilot)
     heard = port.demodulate(plan.data, plan.data)
     frames = sum(isinstance(frame, SuData) and frame.node == role.index for frame in heard.frames)
     port.check_others()
     port.vouch()
-    report = role.answer(port.slot, frames, heard.snr_db, _hears_lead_in(port, plan), heard.loss)
+    heard_pu, missed_pilot = _hears_chirp(port, plan.lead_in), not _hears_chirp(port, plan.pilot)
+    report = role.answer(port.slot, frames, heard.snr_db, heard_pu, heard.loss, missed_pilot)
     if report is not None:
         port.send_control(plan.report[role.index], report, power_dbm)
 
@@ -106,8 +109,8 @@ def _follow_beacon_and_listen(port: IqPort, plan: SlotPlan, last: Span) -> None:
         port.listen(plan.lead_in, last)
 
 
-def _hears_lead_in(port: IqPort, plan: SlotPlan) -> bool:
-    return port.chirp_esn0_db(plan.lead_in) >= LEAD_IN_ESN0_DB
+def _hears_chirp(port: IqPort, span: Span) -> bool:
+    return port.chirp_esn0_db(span) >= LEAD_IN_ESN0_DB
 
 
 def _answer(heard: Heard, kind: type[Answer], node: int, slot: int) -> Answer | None:

@@ -1,5 +1,6 @@
 """What lies between the nodes. The slot-level channel and the IQ channel read the same description."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_origin
@@ -58,6 +59,10 @@ class Node(Settings):
     dc_offset_dbfs: float | None = Field(None, le=0)
     converter_bits: int | None = Field(None, ge=2, le=24)
     block_samples: int = Field(1 << 17, ge=16, le=1 << 20)
+
+    @property
+    def is_ideal(self) -> bool:
+        return not self.model_dump(exclude_defaults=True, exclude={"block_samples"})
 
 
 class Interferer(Settings):
@@ -121,3 +126,6 @@ class Network:
     nodes: Mapping[str, Node]
     epochs: tuple[Epoch, ...]  # in order, the first from sample 0
     dropouts: tuple[Dropout, ...] = ()
+
+    def epoch_at(self, sample: int) -> Epoch:
+        return self.epochs[bisect_right(self.epochs, sample, key=lambda epoch: epoch.first_sample) - 1]

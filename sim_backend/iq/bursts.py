@@ -34,6 +34,10 @@ class Bursts:
             parts.append((first + skipped, samples[skipped : stop - first]))
         return parts
 
+    def clear(self) -> None:
+        self.forget_before(self.end)
+        self.end = 0
+
     def forget_before(self, index: int) -> None:
         count = bisect_right(self._stops, index)
         self.held_samples -= sum(len(samples) + _BOOKKEEPING_SAMPLES for _, samples in self._bursts[:count])

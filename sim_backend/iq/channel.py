@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -101,6 +102,20 @@ class IqChannel:
             _render_chunk(station, next_epoch - 1, out[first - start : stop - start], first)
             first = stop
         return out
+
+    def render_only(
+        self, bursts: Mapping[str, tuple[int, Samples]], node: str, start: int, count: int
+    ) -> Samples:
+        """What `node` hears of one burst from each of these sources, with its start. None is kept.
+
+        For a channel on which nothing else is sent. Calls may come in any order of time.
+        """
+        for source, burst in bursts.items():
+            self.send(source, *burst)
+        heard = self.render(node, start, count)
+        for source in bursts:
+            self._stations[source].bursts.clear()
+        return heard
 
     def release(self, node: str, before: int) -> None:
         """Nothing before this index will be rendered for `node` again, so memory can be freed."""

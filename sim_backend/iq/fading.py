@@ -79,12 +79,7 @@ class LinkFading:
             )
             for number, (late, mean, share) in enumerate(shapes)
         ]
-        self._fading = [path for path in self.paths if path.fades]
-        self._steady_power = sum(abs(path.steady) ** 2 for path in self.paths if not path.fades)
 
-    def power_at(self, sample_index: int) -> float:
-        """The sum of the paths' power gains, path loss left out."""
-        power = float(self._steady_power)
-        for path in self._fading:
-            power += abs(path.gains(sample_index, 1).item()) ** 2
-        return power
+    def amplitudes_at(self, sample_index: int) -> list[float]:
+        """The size of each path's gain, path loss left out."""
+        return [abs(path.gains(sample_index, 1).item() if path.fades else path.steady) for path in self.paths]

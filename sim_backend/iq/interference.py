@@ -32,10 +32,6 @@ class Interference:
         self._cell_samples = round(_DRAWS_PER_CELL * max(samples_per_draw, 1.0))
         self._known_edges: dict[int, list[int]] = {}
 
-    def on_share(self, start: int, count: int) -> float:
-        """The share of these samples for which it is on."""
-        return sum(stop - first for first, stop in self.on_spans(start, start + count)) / max(count, 1)
-
     def on_spans(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         if self._steady:
             yield start, stop

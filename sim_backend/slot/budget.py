@@ -1,12 +1,57 @@
-"""Signal and interference at each node, in units of the noise floor."""
+"""Signal and interference at each node. Every power is an Es/N0, so the noise floor is 1."""
 
-from mac.slot_plan import Span
-from radio.units import SAMPLES_PER_SYMBOL, SYMBOL_RATE_HZ, db_to_power, esn0_db
-from sim_backend.network import Epoch, Network
-from sim_backend.slot.losses import converter_noise, equalised_snr
+import math
+from typing import NamedTuple
 
-# The other nodes on the air, each with its power in dBm.
-Rivals = tuple[tuple[str, float], ...]
+from mac.slot_plan import Setting, Span
+from radio.modem.layout import TAIL_SAMPLES, TRAINING_SYMBOLS, burst_samples
+from radio.units import NOISE_FLOOR_DBFS, SAMPLE_RATE_HZ, SAMPLES_PER_SYMBOL, db_to_power, esn0_db
+from sim_backend.network import Epoch, Network, Node
+from sim_backend.presets import is_like_a_pluto
+
+# The other nodes that send in the data phase: each one's name, setting and count of frames.
+Rivals = tuple[tuple[str, Setting, int], ...]
+
+# Of the noise. Whatever is weaker may be taken as noise, however it is distributed.
+_NEGLIGIBLE = 0.02
+# A fade is taken as flat over a burst that lasts for less than this many cycles of its Doppler frequency.
+_FLAT_CYCLES = 0.2
+_BEACON_STEPS_SAMPLES = 4
+# 12 dB under the converter's full scale, which leaves room for the peaks.
+_UNCLIPPED = SAMPLES_PER_SYMBOL * db_to_power(-12 - NOISE_FLOOR_DBFS)
+
+
+class Overlap(NamedTuple):
+    """A rival's train of frames, or the bursts of an interferer, where they meet a wanted burst."""
+
+    least: float  # if its echoes cancel it as far as they can
+    most: float
+    training_share: float  # of the wanted frame's preamble and header, that it is sure to cover
+    payload_share: float
+
+
+class Conditions(NamedTuple):
+    """What one burst meets at its sink."""
+
+    signal: float  # on its strongest path
+    echoes: float  # the most that its other paths add up to
+    noise: float  # white, and lasting throughout
+    tones: float
+    overlaps: list[Overlap]
+    is_rated: bool  # the radios, the level and the fading are within those of the measured margins
+
+    @property
+    def interference(self) -> float:
+        """The most that is not white noise, at any instant."""
+        return self.echoes + self.tones + sum(overlap.most for overlap in self.overlaps)
+
+    @property
+    def most_signal(self) -> float:
+        return (math.sqrt(self.signal) + math.sqrt(self.echoes)) ** 2
+
+    def outweighs(self, power: float) -> bool:
+        """Whether the noise hides something this weak."""
+        return power <= _NEGLIGIBLE * self.noise
 
 
 class LinkBudget:
@@ -14,52 +59,102 @@ class LinkBudget:
 
     def __init__(self, network: Network, epoch: Epoch) -> None:
         seed = network.seed
-        self._floors = {name: 1 + converter_noise(node) for name, node in network.nodes.items()}
-        self._links, self._interferers = epoch.links, epoch.interferers
-        self._fading, self._bursts = {}, {}
+        self._nodes, self._links = network.nodes, epoch.links
+        # How far apart two trains may start, as their senders follow a delayed beacon, in steps.
+        self._skew = _BEACON_STEPS_SAMPLES + math.ceil(
+            2 * max(link.delay_samples for link in epoch.links.values())
+        )
+        self._unrated = {name for name, node in network.nodes.items() if not is_like_a_pluto(node)}
+        self._gains = {pair: db_to_power(esn0_db(-link.path_loss_db)) for pair, link in epoch.links.items()}
+        self._fading = {}
         for (source, sink), link in epoch.links.items():
             if link.fading != "none":
                 from sim_backend.iq.fading import LinkFading
 
                 self._fading[source, sink] = LinkFading(link, seed, source, sink)
+        self._noise = {name: 1 + _converter_noise(node) for name, node in network.nodes.items()}
+        self._tones = dict.fromkeys(network.nodes, 0.0)
+        self._bursts = []
         for number, interferer in enumerate(epoch.interferers):
-            if interferer.kind == "bursty":
+            power, sinks = db_to_power(esn0_db(interferer.received_dbm)), set(interferer.at or network.nodes)
+            if interferer.kind == "bursty" and interferer.duty < 1:
                 from sim_backend.iq.interference import Interference
 
-                self._bursts[number] = Interference(interferer, seed, number)
-
-    def is_steady(self, sink: str) -> bool:
-        return not self._bursts and all(faded_sink != sink for _, faded_sink in self._fading)
-
-    def esn0(self, source: str, sink: str, power_dbm: float, span: Span) -> float:
-        link = self._links[source, sink]
-        if (source, sink) in self._fading:
-            paths_gain = self._fading[source, sink].power_at((span.start + span.stop) // 2)
-        else:
-            paths_gain = 1 + sum(echo.amplitude**2 for echo in link.echoes)
-        return paths_gain * db_to_power(esn0_db(power_dbm - link.path_loss_db))
-
-    def equalised(self, source: str, sink: str, signal: float, noise: float) -> float:
-        """The signal that would do as well without echoes. Those that fade count only by their power."""
-        link = self._links[source, sink]
-        if not link.echoes or link.fading != "none":
-            return signal
-        return noise * equalised_snr(signal / noise, link.echoes)
-
-    def noise_rise(self, sink: str, rivals: Rivals, span: Span, *, filtered: bool) -> float:
-        """Noise plus interference, all taken as Gaussian: behind the modem's matched filter, or before it."""
-        in_band = sum(self.esn0(rival, sink, power_dbm, span) for rival, power_dbm in rivals)
-        out_of_band = white = 0.0
-        for number, interferer in enumerate(self._interferers):
-            if interferer.at and sink not in interferer.at:
+                self._bursts.append(
+                    (sinks, power / SAMPLES_PER_SYMBOL, Interference(interferer, seed, number))
+                )
                 continue
-            power = db_to_power(esn0_db(interferer.received_dbm))
-            if interferer.kind == "bursty":
-                white += power * self._bursts[number].on_share(span.start, span.samples)
-            elif abs(interferer.offset_hz) <= SYMBOL_RATE_HZ / 2:
-                in_band += power
-            else:
-                out_of_band += power
-        if filtered:
-            return self._floors[sink] + in_band + white / SAMPLES_PER_SYMBOL
-        return self._floors[sink] + (in_band + out_of_band + white) / SAMPLES_PER_SYMBOL
+            for sink in sinks:
+                if interferer.kind == "tone":
+                    self._tones[sink] += power
+                else:
+                    self._noise[sink] += power / SAMPLES_PER_SYMBOL
+
+    def is_steady(self, source: str, sink: str) -> bool:
+        """Whether every slot is alike on this link, rivals aside."""
+        return (source, sink) not in self._fading and all(sink not in sinks for sinks, _, _ in self._bursts)
+
+    def has_steady_rivals(self, sink: str, rivals: Rivals) -> bool:
+        return all((name, sink) not in self._fading for name, _, _ in rivals)
+
+    def has_tones(self, sink: str) -> bool:
+        return self._tones[sink] > 0
+
+    def has_ideal_radios(self, source: str, sink: str) -> bool:
+        return self._nodes[source].is_ideal and self._nodes[sink].is_ideal
+
+    def conditions(
+        self, source: str, sink: str, power_dbm: float, span: Span, rivals: Rivals, rivals_start: int
+    ) -> Conditions:
+        signal, echoes = self._paths(source, sink, power_dbm, span)
+        noise, tones, overlaps = self._noise[sink], self._tones[sink], []
+        is_rated = source not in self._unrated and sink not in self._unrated
+        for name, setting, frames in rivals:
+            stop = rivals_start + frames * burst_samples(setting.modulation_order, setting.frame_bytes)
+            if stop + self._skew > span.start + TAIL_SAMPLES:
+                direct, rest = map(math.sqrt, self._paths(name, sink, setting.power_dbm, span))
+                shares = _shares(span, [(rivals_start + self._skew, stop - self._skew)])
+                overlaps.append(Overlap(max(direct - rest, 0.0) ** 2, (direct + rest) ** 2, *shares))
+                is_rated &= name not in self._unrated
+        for sinks, power, times in self._bursts:
+            if sink in sinks and (spans := list(times.on_spans(span.start, span.stop))):
+                if spans == [span]:
+                    noise += power
+                else:
+                    overlaps.append(Overlap(power, power, *_shares(span, spans)))
+        if (source, sink) in self._fading:
+            is_rated &= self._links[source, sink].doppler_hz * span.samples < _FLAT_CYCLES * SAMPLE_RATE_HZ
+        if self._nodes[sink].converter_bits is not None:
+            is_rated &= signal + echoes + noise + tones + sum(each.most for each in overlaps) < _UNCLIPPED
+        return Conditions(signal, echoes, noise, tones, overlaps, is_rated)
+
+    def _paths(self, source: str, sink: str, power_dbm: float, span: Span) -> tuple[float, float]:
+        """The power on the strongest path, and the most that the others add up to."""
+        pair = source, sink
+        power = self._gains[pair] * db_to_power(power_dbm)
+        if pair in self._fading:
+            amplitudes = self._fading[pair].amplitudes_at((span.start + span.stop) // 2)
+        else:
+            amplitudes = [1.0, *(echo.amplitude for echo in self._links[pair].echoes)]
+        strongest = max(amplitudes)
+        return power * strongest**2, power * (sum(amplitudes) - strongest) ** 2
+
+
+def training_and_payload(burst: Span) -> tuple[Span, Span]:
+    """Of a frame, without the filter's tails."""
+    edge = burst.start + TAIL_SAMPLES + SAMPLES_PER_SYMBOL * TRAINING_SYMBOLS
+    return Span(burst.start + TAIL_SAMPLES, edge), Span(edge, max(burst.stop - TAIL_SAMPLES, edge + 1))
+
+
+def _shares(burst: Span, covers: list[tuple[int, int]]) -> list[float]:
+    return [
+        sum(max(min(stop, part.stop) - max(start, part.start), 0) for start, stop in covers) / part.samples
+        for part in training_and_payload(burst)
+    ]
+
+
+def _converter_noise(node: Node) -> float:
+    """A twelfth of a squared step, for each of I and Q."""
+    if node.converter_bits is None:
+        return 0.0
+    return 2 * (2.0 ** (1 - node.converter_bits)) ** 2 / 12 / db_to_power(NOISE_FLOOR_DBFS)

@@ -1,24 +1,21 @@
 """Takes all the roles through a slot. It is stepped from outside, so that it never owns an agent."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
-from mac.frames import Feedback, Packet, Report, encoded_bytes
+from mac.frames import Feedback, Packet, Report, SuData, encoded_bytes
 from mac.logs import LoggingRole
 from mac.observation import Observation, Outcome, Sensed
+from mac.own_bursts import Sender, of_lost_packet
 from mac.primary import PuReceiver, PuTransmitter
 from mac.secondary import SuReceiver, SuTransmitter
 from mac.sensing import LeadInSensor
 from mac.slot_plan import CONTROL_ORDER, PU_ORDER, Setting, SlotPlan, Span
-from mac.tuning import Burst
-from radio.error_tables import HEADER_ESN0_DB
-from radio.seeding import stream, uniforms
 from sim_backend.network import Network
-from sim_backend.slot import curves
 from sim_backend.slot.budget import LinkBudget, Rivals
-from sim_backend.slot.hop import Curve, DropoutCursor, Hop, Route
+from sim_backend.slot.hop import Air, Hop
+from sim_backend.slot.route import Kind, Route
 
 _IDLE, _BUSY, _OFF = Sensed.IDLE, Sensed.BUSY, Sensed.OFF
 _SILENCE = Setting(-math.inf, PU_ORDER, 1)
@@ -41,6 +38,7 @@ class SuPair:
     data: Hop
     report: Hop
     lead_in: list[Hop]  # from each PU to the receiver
+    pilot: list[Hop]  # likewise
     overheard: list[Hop]  # one for each PU
     sensed: list[Hop]  # one for each PU; empty without sensing
 
@@ -62,13 +60,13 @@ class SlotChannel:
     ) -> None:
         self.slot = 0
         self.roles: list[LoggingRole] = [role for pair in (*pus, *sus) for role in pair]
-        self._network, self._plan, self._sensor, self._physical = network, plan, sensor, physical
+        senders: dict[str, Sender] = {tx.name: Packet(tx.index, 0) for tx, _ in pus}
+        senders |= {tx.name: SuData(tx.index) for tx, _ in sus}
+        self._plan, self._air = plan, Air(network, plan, senders, sensor, physical)
         self._pu_roles, self._su_roles = pus, sus
         self._pu_setting = Setting(pu_power_dbm, PU_ORDER, plan.pu_fragment_bytes)
         self._feedback_setting = Setting(pu_power_dbm, CONTROL_ORDER, encoded_bytes(Feedback))
         self._report_setting = Setting(report_power_dbm, CONTROL_ORDER, encoded_bytes(Report))
-        self._dropouts = [DropoutCursor(dropout, network.seed) for dropout in network.dropouts]
-        self._draws: dict[str, Iterator[float]] = {}
         self._epochs = {epoch.first_sample // plan.slot_samples: epoch for epoch in network.epochs}
         self._pus: list[PuPair] = []
         self._sus: list[SuPair] = []
@@ -77,7 +75,7 @@ class SlotChannel:
     def open_slot(self) -> list[Observation]:
         slot = self.slot
         if slot in self._epochs:
-            self._connect(LinkBudget(self._network, self._epochs[slot]))
+            self._connect(LinkBudget(self._air.network, self._epochs[slot]))
         owner = slot % len(self._pus)
         self._packet = self._pus[owner].tx.send_data(slot)
         observations = []
@@ -85,96 +83,92 @@ class SlotChannel:
             sensed = _OFF
             if su.sensed:
                 lead_in = _SILENCE if self._packet is None else self._pu_setting
-                sensed = _BUSY if su.sensed[owner].arrivals(slot, lead_in) else _IDLE
+                sensed = _BUSY if su.sensed[owner].hear(slot, lead_in).frames else _IDLE
             observations.append(su.tx.observe(slot, sensed))
         return observations
 
     def close_slot(self, accesses: Sequence[float]) -> list[Outcome]:
         slot, pus, sus = self.slot, self._pus, self._sus
         owner, next_owner = slot % len(pus), (slot + 1) % len(pus)
-        bursts = []
-        su_rivals: Rivals = ()
+        trains: Rivals = ()
         for su in sus:
             burst = su.tx.send_data(accesses[su.tx.index])
-            bursts.append(burst)
             if burst is not None:
-                su_rivals += ((su.tx.name, burst.setting.power_dbm),)
+                setting, max_frames = burst
+                trains += ((su.tx.name, setting, min(self._plan.frames_that_fit(setting), max_frames)),)
 
         feedback = []
         for pu in pus:
-            feedback.append(self._answer_pu(pu, pu.tx.index == owner, pu.tx.index == next_owner, su_rivals))
+            feedback.append(self._answer_pu(pu, pu.tx.index == owner, pu.tx.index == next_owner, trains))
 
         outcomes = []
         for su in sus:
-            report = self._answer_su(su, bursts[su.tx.index], owner, su_rivals)
+            report = self._answer_su(su, owner, next_owner, trains)
             from_owner = from_next_owner = None
-            if su.overheard[owner].arrivals(slot, self._feedback_setting):
+            if su.overheard[owner].hear(slot, self._feedback_setting).frames:
                 from_owner = feedback[owner]
             if next_owner == owner:
                 from_next_owner = from_owner
-            elif su.overheard[next_owner].arrivals(slot, self._feedback_setting):
+            elif su.overheard[next_owner].hear(slot, self._feedback_setting).frames:
                 from_next_owner = feedback[next_owner]
             outcomes.append(su.tx.hear_feedback(from_owner, from_next_owner, report))
         self.slot = slot + 1
         return outcomes
 
-    def _answer_pu(self, pu: PuPair, owns_slot: bool, sends_pilot: bool, su_rivals: Rivals) -> Feedback:
+    def _answer_pu(self, pu: PuPair, owns_slot: bool, sends_pilot: bool, su_trains: Rivals) -> Feedback:
         slot, setting, fragments = self.slot, self._pu_setting, self._plan.pu_fragments
-        lead_in, packet, snr_db = False, None, math.nan
-        if owns_slot and self._packet is not None:
-            if pu.data.arrivals(slot, setting, su_rivals, fragments) == fragments:
-                packet = self._packet
-            else:
-                lead_in = pu.lead_in.arrivals(slot, setting) > 0
-            snr_db = pu.data.snr_db
-        pilot_good = pu.pilot.arrivals(slot, setting) > 0 if sends_pilot else None
-        feedback = pu.rx.answer(slot, lead_in, packet, pilot_good, snr_db)
-        pu.tx.hear_feedback(slot, feedback if pu.feedback.arrivals(slot, self._feedback_setting) else None)
+        lead_in, packet, snr_db, loss = False, None, math.nan, 0
+        if owns_slot:
+            if self._packet is not None:
+                self._air.senders[pu.tx.name] = self._packet
+                frames, snr_db, loss = pu.data.hear(slot, setting, su_trains, fragments)
+                packet = self._packet if frames == fragments else None
+            if packet is None:
+                lead_in = self._hears_lead_in(pu.lead_in)
+                snr_db, loss = of_lost_packet(snr_db, loss, lead_in)
+        pilot_good = pu.pilot.hear(slot, setting).frames > 0 if sends_pilot else None
+        feedback = pu.rx.answer(slot, lead_in, packet, pilot_good, snr_db, loss)
+        pu.tx.hear_feedback(slot, feedback if pu.feedback.hear(slot, self._feedback_setting).frames else None)
         return feedback
 
-    def _answer_su(self, su: SuPair, burst: Burst | None, owner: int, su_rivals: Rivals) -> Report | None:
-        slot = self.slot
-        heard_pu = self._packet is not None and su.lead_in[owner].arrivals(slot, self._pu_setting) > 0
-        if burst is None:
-            # Its transmitter has no use for this report, so whether it arrives is not drawn.
-            return su.rx.answer(slot, 0, math.nan, heard_pu)
+    def _answer_su(self, su: SuPair, owner: int, next_owner: int, su_trains: Rivals) -> Report | None:
+        slot, own = self.slot, None
+        heard_pu = self._hears_lead_in(su.lead_in[owner])
+        missed_pilot = not su.pilot[next_owner].hear(slot, self._pu_setting).frames
         rivals: Rivals = ()
-        if len(su_rivals) > 1:
-            rivals = tuple(rival for rival in su_rivals if rival[0] != su.tx.name)
+        for train in su_trains:
+            if train[0] == su.tx.name:
+                own = train
+            else:
+                rivals += (train,)
+        if own is None:
+            # Its transmitter has no use for this report, so whether it arrives is not drawn.
+            return su.rx.answer(slot, 0, math.nan, heard_pu, 0, missed_pilot)
         if self._packet is not None:
-            rivals += ((self._pus[owner].tx.name, self._pu_setting.power_dbm),)
-        setting, max_frames = burst
-        frames = su.data.arrivals(slot, setting, rivals, min(self._plan.frames_that_fit(setting), max_frames))
-        snr_db = su.data.snr_db if frames or su.data.snr_db > HEADER_ESN0_DB else math.nan
-        report = su.rx.answer(slot, frames, snr_db, heard_pu)
-        return report if su.report.arrivals(slot, self._report_setting) else None
+            rivals += ((self._pus[owner].tx.name, self._pu_setting, self._plan.pu_fragments),)
+        frames, snr_db, loss = su.data.hear(slot, own[1], rivals, own[2])
+        report = su.rx.answer(slot, frames, snr_db, heard_pu, loss, missed_pilot)
+        return report if su.report.hear(slot, self._report_setting).frames else None
+
+    def _hears_lead_in(self, hop: Hop) -> bool:
+        if self._packet is None:
+            return hop.may_hear_silence and hop.hear(self.slot, _SILENCE).frames > 0
+        return hop.hear(self.slot, self._pu_setting).frames > 0
 
     def _connect(self, budget: LinkBudget) -> None:
-        plan, sensor = self._plan, self._sensor
+        plan, air = self._plan, self._air
 
-        def hop(
-            source: LoggingRole, sink: LoggingRole, span: Span, curve: Curve, sensing: bool = False
-        ) -> Hop:
-            name = f"errors {source.name} {sink.name}"
-            if name not in self._draws:
-                self._draws[name] = uniforms(stream(self._network.seed, name))
-            return Hop(
-                Route(source.name, sink.name, span, plan.slot_samples),
-                budget,
-                self._dropouts,
-                curve if self._physical or sensing else None,
-                self._draws[name],
-                carries_frames=curve is curves.frame_decoded,
-            )
+        def hop(kind: Kind, source: LoggingRole, sink: LoggingRole, span: Span) -> Hop:
+            return Hop(Route(kind, source.name, sink.name, span), budget, air)
 
         self._pus = [
             PuPair(
                 tx,
                 rx,
-                lead_in=hop(tx, rx, plan.lead_in, curves.lead_in_heard),
-                data=hop(tx, rx, plan.data, curves.frame_decoded),
-                pilot=hop(tx, rx, plan.pilot, curves.pilot_good),
-                feedback=hop(rx, tx, plan.feedback[rx.index], curves.frame_decoded),
+                lead_in=hop(Kind.LEAD_IN, tx, rx, plan.lead_in),
+                data=hop(Kind.DATA, tx, rx, plan.data),
+                pilot=hop(Kind.PILOT, tx, rx, plan.pilot),
+                feedback=hop(Kind.CONTROL, rx, tx, plan.feedback[rx.index]),
             )
             for tx, rx in self._pu_roles
         ]
@@ -182,17 +176,12 @@ class SlotChannel:
             SuPair(
                 tx,
                 rx,
-                data=hop(tx, rx, plan.data, curves.frame_decoded),
-                report=hop(rx, tx, plan.report[rx.index], curves.frame_decoded),
-                lead_in=[hop(pu.tx, rx, plan.lead_in, curves.lead_in_heard) for pu in self._pus],
-                overheard=[
-                    hop(pu.rx, tx, plan.feedback[pu.rx.index], curves.frame_decoded) for pu in self._pus
-                ],
-                sensed=[
-                    hop(pu.tx, tx, plan.lead_in, partial(curves.sensed_busy, sensor), sensing=True)
-                    for pu in self._pus
-                    if sensor is not None
-                ],
+                data=hop(Kind.DATA, tx, rx, plan.data),
+                report=hop(Kind.CONTROL, rx, tx, plan.report[rx.index]),
+                lead_in=[hop(Kind.LEAD_IN, pu.tx, rx, plan.lead_in) for pu in self._pus],
+                pilot=[hop(Kind.LEAD_IN, pu.tx, rx, plan.pilot) for pu in self._pus],
+                overheard=[hop(Kind.CONTROL, pu.rx, tx, plan.feedback[pu.rx.index]) for pu in self._pus],
+                sensed=[hop(Kind.SENSING, pu.tx, tx, plan.lead_in) for pu in self._pus if air.sensor],
             )
             for tx, rx in self._su_roles
         ]

@@ -2,17 +2,29 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
-from mac.slot_plan import Setting, Span
+from mac.logs import LOSSES
+from mac.own_bursts import NO_READING, Reading, Sender, tells_sender
+from mac.sensing import LeadInSensor
+from mac.slot_plan import Setting, SlotPlan, Span
 from radio.modem.layout import burst_samples
-from radio.units import power_to_db
-from sim_backend.network import Dropout
-from sim_backend.slot.budget import LinkBudget, Rivals
+from radio.seeding import stream, uniforms
+from sim_backend.network import Dropout, Network
+from sim_backend.slot import curves
+from sim_backend.slot.budget import Conditions, LinkBudget, Rivals
+from sim_backend.slot.route import Kind, Route
 
-# The chance of success, given the setting, the signal's Es/N0, and noise plus interference in noise floors.
-Curve = Callable[[Setting, float, float], float]
+if TYPE_CHECKING:
+    from sim_backend.slot.trials import ModemTrials
+
+_CRC_LOSS = LOSSES.index("crc")
+_ARRIVED = Reading(1, math.nan, 0)
+# A steady situation has this many trials for each cube root of the slots in which it arose, so that its
+# sampling error falls as a run grows, at little cost. The second count holds once the trials have differed.
+_TRIALS_WHILE_ALIKE, _TRIALS = 10, 64
 
 
 class DropoutCursor:
@@ -32,78 +44,154 @@ class DropoutCursor:
         return not self._good and into_period < dropout.span_samples
 
 
-class Route(NamedTuple):
-    source: str
-    sink: str
-    span: Span
-    slot_samples: int
+class Air:
+    """What all the hops of a run share. Unless it is `physical`, a burst arrives if it has no rival.
 
-
-class Hop:
-    """With no `curve` it is the collision channel: a burst arrives unless it has a rival."""
+    `senders` holds the frame that each transmitter sends now.
+    """
 
     def __init__(
         self,
-        route: Route,
-        budget: LinkBudget,
-        dropouts: list[DropoutCursor],
-        curve: Curve | None,
-        draws: Iterator[float],
-        *,
-        carries_frames: bool,
+        network: Network,
+        plan: SlotPlan,
+        senders: dict[str, Sender],
+        sensor: LeadInSensor | None,
+        physical: bool,
     ) -> None:
-        self.snr_db = math.nan  # the median over the frames last tried
-        self._route, self._budget, self._curve, self._draws = route, budget, curve, draws
-        self._carries_frames = carries_frames
+        self.network, self.plan, self.senders = network, plan, senders
+        self.sensor, self.physical = sensor, physical
+        self.dropouts = [DropoutCursor(dropout, network.seed) for dropout in network.dropouts]
+        self._draws: dict[tuple[str, str], Iterator[float]] = {}
+
+    def draws(self, source: str, sink: str) -> Iterator[float]:
+        if (source, sink) not in self._draws:
+            self._draws[source, sink] = uniforms(stream(self.network.seed, f"errors {source} {sink}"))
+        return self._draws[source, sink]
+
+    @cached_property
+    def modem(self) -> "ModemTrials":
+        """Loading it takes longer than most runs, which never need it."""
+        from sim_backend.slot.trials import ModemTrials
+
+        return ModemTrials(self.network, self.plan, self.senders, self.sensor)
+
+
+class _Odds(NamedTuple):
+    """Of one burst."""
+
+    chance: float
+    snr_db: float = math.nan
+    snr_if_lost_db: float | None = None
+
+
+class _Trials:
+    """What the modem has made of one steady situation so far."""
+
+    def __init__(self) -> None:
+        self.slots = 0
+        self.readings: list[Reading] = []
+        self._allowance = _TRIALS_WHILE_ALIKE
+
+    def are_enough(self) -> bool:
+        return len(self.readings) ** 3 >= self._allowance**3 * self.slots
+
+    def add(self, reading: Reading) -> None:
+        self.readings.append(reading)
+        if reading.frames != self.readings[0].frames:
+            self._allowance = _TRIALS
+
+
+class Hop:
+    """The modem's tables give each burst's chance where they can. Elsewhere the modem itself is tried."""
+
+    def __init__(self, route: Route, budget: LinkBudget, air: Air) -> None:
+        kind, source, sink, span = route
+        self._route, self._budget, self._air = route, budget, air
+        self._draws = air.draws(source, sink)
         self._dropouts = [
-            cursor for cursor in dropouts if (cursor.dropout.source, cursor.dropout.sink) == route[:2]
+            cursor
+            for cursor in air.dropouts
+            if (cursor.dropout.source, cursor.dropout.sink) == (source, sink)
         ]
-        self._middle = (route.span.start + route.span.stop) // 2
-        self._steady = curve is None or budget.is_steady(route.sink)
-        self._known: dict[tuple[Setting, Rivals], tuple[float, float]] = {}
+        self._slot_samples, self._middle = air.plan.slot_samples, (span.start + span.stop) // 2
+        self._physical = air.physical or kind is Kind.SENSING
+        self._steady = not self._physical or budget.is_steady(source, sink)
+        self._ideal_radios = budget.has_ideal_radios(source, sink)
+        self.may_hear_silence = self._physical and budget.has_tones(sink)
+        self._sure: dict[tuple[Setting, Rivals, int], Reading] = {}
+        self._unsure: dict[tuple[Setting, Rivals, int], list[_Odds] | _Trials] = {}
 
-    def arrivals(self, slot: int, setting: Setting, rivals: Rivals = (), frames: int = 1) -> int:
-        """How many of `frames` bursts, sent back to back, get through."""
-        slot_start = slot * self._route.slot_samples
+    def hear(self, slot: int, setting: Setting, rivals: Rivals = (), frames: int = 1) -> Reading:
+        """What the sink makes of `frames` bursts, sent back to back."""
         for dropout in self._dropouts:
-            if dropout.cuts(slot_start + self._middle):
-                self.snr_db = math.nan
-                return 0
-        if not self._steady:
-            return self._arrivals_one_by_one(slot_start, setting, rivals, frames)
-        try:
-            chance, self.snr_db = self._known[setting, rivals]
-        except KeyError:
-            known = self._known[setting, rivals] = self._chance_and_snr(self._route.span, setting, rivals)
-            chance, self.snr_db = known
-        if chance == 1.0:
-            return frames
-        if chance == 0.0:
-            return 0
-        if frames == 1:
-            return next(self._draws) < chance
-        return sum(next(self._draws) < chance for _ in range(frames))
+            if dropout.cuts(slot * self._slot_samples + self._middle):
+                return NO_READING
+        situation = setting, rivals, frames
+        return self._sure.get(situation) or self._hear_unsure(slot, situation)
 
-    def _arrivals_one_by_one(self, slot_start: int, setting: Setting, rivals: Rivals, frames: int) -> int:
-        span = self._route.span.shifted(slot_start)
-        length = (
-            burst_samples(setting.modulation_order, setting.frame_bytes)
-            if self._carries_frames
-            else span.samples
-        )
-        arrived, snrs_db = 0, []
-        for start in range(span.start, span.start + frames * length, length):
-            chance, snr_db = self._chance_and_snr(Span(start, start + length), setting, rivals)
-            arrived += next(self._draws) < chance
-            snrs_db.append(snr_db)
-        self.snr_db = statistics.median(snrs_db)
-        return arrived
+    def _hear_unsure(self, slot: int, situation: tuple[Setting, Rivals, int]) -> Reading:
+        setting, rivals, _ = situation
+        known = self._unsure.get(situation)
+        if known is None:
+            known = self._forecast(slot, *situation)
+            if self._steady and (
+                not self._physical or self._budget.has_steady_rivals(self._route.sink, rivals)
+            ):
+                if known is not None and all(odds.chance in (0, 1) for odds in known):
+                    sure = self._reading(slot, setting, known, [odds.chance == 1 for odds in known])
+                    return self._sure.setdefault(situation, sure)
+                known = self._unsure[situation] = known or _Trials()
+        if isinstance(known, list):
+            return self._reading(slot, setting, known, [next(self._draws) < odds.chance for odds in known])
+        if known is None:
+            return self._air.modem.reading(self._route, slot, *situation)
+        known.slots += 1
+        if known.are_enough():
+            return known.readings[int(next(self._draws) * len(known.readings))]
+        known.add(self._air.modem.reading(self._route, slot, *situation))
+        return known.readings[-1]
 
-    def _chance_and_snr(self, span: Span, setting: Setting, rivals: Rivals) -> tuple[float, float]:
-        sink = self._route.sink
-        signal = self._budget.esn0(self._route.source, sink, setting.power_dbm, span)
-        noise = self._budget.noise_rise(sink, rivals, span, filtered=self._carries_frames)
-        if self._carries_frames:
-            signal = self._budget.equalised(self._route.source, sink, signal, noise)
-        chance = float(not rivals) if self._curve is None else self._curve(setting, signal, noise)
-        return chance, power_to_db(signal / noise)
+    def _forecast(self, slot: int, setting: Setting, rivals: Rivals, frames: int) -> list[_Odds] | None:
+        """None unless the tables settle every burst."""
+        kind, source, sink, span = self._route
+        first = slot * self._slot_samples + span.start
+        length = burst_samples(*setting[1:]) if kind is Kind.DATA else span.samples
+        forecast: list[_Odds] = []
+        for start in range(first, first + frames * length, length):
+            met = self._budget.conditions(
+                source, sink, setting.power_dbm, Span(start, start + length), rivals, first
+            )
+            chance = self._chance(setting, met) if self._physical else float(not rivals)
+            if chance is None:
+                return None
+            forecast.append(_Odds(chance, *curves.frame_snrs_db(met)) if kind is Kind.DATA else _Odds(chance))
+            if self._steady and not rivals:
+                return forecast * frames
+        return forecast
+
+    def _chance(self, setting: Setting, met: Conditions) -> float | None:
+        match self._route.kind:
+            case Kind.DATA if not (self._ideal_radios and met.outweighs(met.echoes + met.tones)):
+                return None  # even if it must arrive, as only the modem knows what SNR it would read
+            case Kind.DATA | Kind.CONTROL:
+                return curves.frame_decoded(setting, met, self._ideal_radios)
+            case Kind.LEAD_IN:
+                return curves.lead_in_heard(met)
+            case Kind.PILOT:
+                return curves.pilot_good(met)
+            case Kind.SENSING:
+                assert self._air.sensor is not None
+                return curves.sensed_busy(self._air.sensor, met)
+
+    def _reading(self, slot: int, setting: Setting, forecast: list[_Odds], arrivals: list[bool]) -> Reading:
+        if self._route.kind is not Kind.DATA:
+            return _ARRIVED if arrivals[0] else NO_READING
+        frames, snrs_db, loss = sum(arrivals), [], 0
+        if frames or tells_sender(setting[1:], self._air.senders[self._route.source], self._air.plan, slot):
+            for odds, arrived in zip(forecast, arrivals, strict=True):
+                if arrived:
+                    snrs_db.append(odds.snr_db)
+                elif odds.snr_if_lost_db is not None:
+                    snrs_db.append(odds.snr_if_lost_db)
+                    loss = _CRC_LOSS
+        return Reading(frames, statistics.median(snrs_db), loss) if snrs_db else NO_READING

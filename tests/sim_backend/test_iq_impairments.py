@@ -128,7 +128,7 @@ def test_the_converter_rounds_with_a_twelfth_of_a_step_squared_and_clips(bits):
 def test_the_fading_envelope_follows_its_distribution(fading, k_factor):
     process = LinkFading(unit_link(fading=fading, k_factor_db=6, doppler_hz=50), 1, "a", "b")
     indices = np.random.default_rng(1).integers(10**12, size=8000)
-    envelope = np.sqrt([process.power_at(int(index)) for index in indices])
+    envelope = np.ravel([process.amplitudes_at(int(index)) for index in indices])
     rice = stats.rice((2 * k_factor) ** 0.5, scale=(2 * k_factor + 2) ** -0.5)
     assert stats.kstest(envelope, rice.cdf).pvalue > 1e-3
     assert np.mean(envelope**2) == pytest.approx(1, abs=4 / len(indices) ** 0.5)
@@ -137,8 +137,8 @@ def test_the_fading_envelope_follows_its_distribution(fading, k_factor):
 def test_without_doppler_each_seed_gives_one_rayleigh_draw():
     link = unit_link(fading="rayleigh", doppler_hz=0)
     processes = [LinkFading(link, seed, "a", "b") for seed in range(300)]
-    assert processes[0].power_at(0) == processes[0].power_at(10**11)
-    assert stats.kstest([process.power_at(0) for process in processes], "expon").pvalue > 1e-3
+    assert processes[0].amplitudes_at(0) == processes[0].amplitudes_at(10**11)
+    assert stats.kstest([process.amplitudes_at(0)[0] ** 2 for process in processes], "expon").pvalue > 1e-3
 
 
 @pytest.mark.parametrize("doppler_hz", [2_000, 10_000])
@@ -156,7 +156,7 @@ def test_fading_has_clarkes_autocorrelation_and_crossing_rate(doppler_hz):
     assert np.sum(below[:-1] & ~below[1:]) == pytest.approx(crossings, abs=4 * crossings**0.5)
 
 
-def test_power_at_is_what_the_samples_get_and_paths_fade_apart():
+def test_amplitudes_at_is_what_the_samples_get_and_paths_fade_apart():
     link = unit_link(
         fading="rician", k_factor_db=3, doppler_hz=900, echoes=(Echo(delay_samples=3, amplitude=0.5),)
     )
@@ -166,11 +166,11 @@ def test_power_at_is_what_the_samples_get_and_paths_fade_apart():
     arrived = heard(one_link(link), sent)
     direct, echo = arrived[::spacing], arrived[3::spacing]
     process = LinkFading(link, 1, "a", "b")
-    powers = [process.power_at(pulse * spacing) for pulse in range(pulses)]
-    assert abs(direct) ** 2 + abs(echo) ** 2 == pytest.approx(powers, abs=0.02)  # the echo is read 3 later
+    amplitudes = np.transpose([process.amplitudes_at(pulse * spacing) for pulse in range(pulses)])
+    assert np.abs([direct, echo]) == pytest.approx(amplitudes, abs=0.01)  # the echo is read 3 later
     assert np.mean(abs(echo) ** 2) == pytest.approx(0.25, rel=0.2)
     assert abs(np.mean(direct * echo.conj())) < 4 * 0.5 / pulses**0.5
-    assert LinkFading(Link(echoes=link.echoes), 1, "a", "b").power_at(5) == pytest.approx(1.25)
+    assert LinkFading(Link(echoes=link.echoes), 1, "a", "b").amplitudes_at(5) == pytest.approx([1, 0.5])
 
 
 def interference(interferer, count, start=0, sink=None):
@@ -183,7 +183,7 @@ def test_a_tone_has_its_level_and_is_moved_by_the_receivers_offset():
     samples = interference(interferer, 2000, 10**12, Node(carrier_offset_hz=30_000))
     assert abs(samples[0]) ** 2 == pytest.approx(db_to_power(received_dbfs(-70)), rel=1e-4)
     assert samples / samples[0] == pytest.approx(tone(-230_000 / SAMPLE_RATE_HZ, np.arange(2000)), abs=1e-4)
-    assert Interference(interferer, 1, 0).on_share(77, 100) == 1
+    assert list(Interference(interferer, 1, 0).on_spans(77, 177)) == [(77, 177)]
 
 
 @pytest.mark.parametrize("duty", [0.05, 0.7])
@@ -204,7 +204,8 @@ def test_bursts_have_their_duty_level_and_exponential_lengths(duty):
     assert spectrum / power == pytest.approx(1, abs=5 * (16 / on.sum()) ** 0.5)
     times = Interference(interferer, 1, 0)
     for first, length in [(0, count), (12_345, 4000), (999_999, 1)]:
-        assert times.on_share(start + first, length) == pytest.approx(on[first : first + length].mean())
+        spans = times.on_spans(start + first, start + first + length)
+        assert sum(fall - rise for rise, fall in spans) == on[first : first + length].sum()
 
 
 def test_a_fast_clock_meets_the_same_bursts_at_later_indices():
