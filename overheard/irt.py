@@ -31,6 +31,7 @@ from psychometrics.responses import Responses
 from psychometrics.results import Fit
 from psychometrics.scoring import Candidate, Scores
 from psychometrics.screening import MODELS, group_names
+from radio.atomic import replacing
 
 __all__ = [
     "MODELS",
@@ -197,7 +198,8 @@ def writable(path: FilePath, overwrite: bool) -> Path:
 
 
 def save_bank(bank: ItemBank, path: FilePath, *, overwrite: bool = False) -> None:
-    writable(path, overwrite).write_text(json.dumps(bank.to_dict(), indent=1) + "\n", encoding="utf-8")
+    with replacing(writable(path, overwrite)) as draft:
+        draft.write_text(json.dumps(bank.to_dict(), indent=1) + "\n", encoding="utf-8")
 
 
 def save_persons(result: Fit | Scores, path: FilePath, *, overwrite: bool = False) -> None:

@@ -12,6 +12,7 @@ from psychometrics.screening import group_names
 
 # ETS's classes of 1 and 1.5 delta units, at 2.35 units a logit.
 MODERATE_DIF, LARGE_DIF = 0.43, 0.64
+SIGNIFICANCE = 0.05  # for all items together
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,11 @@ class DifTest:
     se: float | None  # None, as are the rest, where one of the two groups never met the item
     p_value: float | None
     p_holm: float | None  # adjusted for testing every item
-    effect: str | None  # negligible, uncertain (sizeable but not significant), moderate or large
+    effect: str | None  # negligible, uncertain (sizeable, but not significant by `p_holm`), moderate or large
+
+    @property
+    def shows_dif(self) -> bool:
+        return self.effect in ("moderate", "large")
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ def dif_tests(
         holm = min(1.0, max(holm, (len(p_values) - rank) * p_values[index]))
         size, error = float(dif[index]), float(errors[index])
         effect = "negligible" if abs(size) < MODERATE_DIF else "uncertain"
-        if abs(size) >= MODERATE_DIF and p_values[index] < 0.05:
+        if abs(size) >= MODERATE_DIF and holm < SIGNIFICANCE:
             clearly_large = abs(size) >= LARGE_DIF and abs(size) - 1.645 * error > MODERATE_DIF
             effect = "large" if clearly_large else "moderate"
         tests[index] = DifTest(items[index], group, size, error, p_values[index], holm, effect)

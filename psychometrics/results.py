@@ -95,6 +95,11 @@ class Fit:
             shifts.setdefault(test.item, {})[test.group] = test.dif
         return shifts
 
+    @property
+    def dif_items(self) -> list[str]:
+        """Those whose DIF is moderate or large in some group."""
+        return list(dict.fromkeys(test.item for test in self.dif_tests if test.shows_dif))
+
     @cached_property
     def group_comparison(self) -> list[GroupSummary]:
         """Means, SDs and t tests of the WLEs, wherever persons have groups, whatever the model."""
@@ -142,6 +147,7 @@ class Fit:
             "eap_reliability": self.eap_reliability,
             "wle_reliability": self.wle_reliability,
             **{key: value for key, value in only_some_models.items() if value not in (None, [], {})},
+            **({"dif_items": self.dif_items} if self.dif_tests else {}),
             "first_persons": {
                 name: nullable(getattr(self.persons, name)[:5]) for name in ("wle", "wle_se", "eap", "eap_se")
             },

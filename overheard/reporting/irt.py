@@ -61,8 +61,8 @@ def _figures(fit: Fit) -> list[Section]:
     ]
     if fit.dif_tests:
         text = (
-            "Shifts with 95% intervals. A filled point is significant at 5% after Holm's adjustment. "
-            "DIF within the grey band is negligible."
+            f"{irt_tables.dif_lead(fit)} These are the filled points, and the table's moderate and large "
+            "effects. DIF within the grey band is negligible. Bars are 95% intervals for one item alone."
         )
         sections.append(Section("Differential item functioning", text, irt_figures.dif_plot(fit)))
     return sections

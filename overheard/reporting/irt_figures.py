@@ -109,8 +109,9 @@ def dif_plot(fit: Fit) -> Figure:
         sizes, errors = np.array([test.dif for test in tests]), np.array([test.se for test in tests])
         colour = _colour(index)
         axes.vlines(places, sizes - 1.96 * errors, sizes + 1.96 * errors, color=colour, lw=1)
-        faces = [colour if test.p_holm is not None and test.p_holm < 0.05 else "white" for test in tests]
-        keys.append(axes.scatter(places, sizes, 22, facecolors=faces, edgecolors=colour, zorder=3))
+        faces = [colour if test.shows_dif else "white" for test in tests]
+        axes.scatter(places, sizes, 22, facecolors=faces, edgecolors=colour, zorder=3)
+        keys.append(Line2D([], [], color=colour))
     axes.legend(keys, list(map(_short, later)), ncols=8, **ABOVE)
     axes.set_ylabel(f"Harder than for {_short(first)} (logits)")
     _label_items(axes, names)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from psychometrics.comparison import Comparison
 from psychometrics.dimensionality import Split
 from psychometrics.equating import Equating
-from psychometrics.inference import TTest
+from psychometrics.inference import MODERATE_DIF, SIGNIFICANCE, TTest
 from psychometrics.results import Fit
 from psychometrics.scoring import Scores
 
@@ -45,6 +45,13 @@ def fit_lead(fit: Fit) -> str:
         f"Deviance {fit.deviance:.2f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}.{correlation}\n"
         f"Converged in {check.iterations} iterations: largest gradient {check.max_gradient:.0e}, "
         f"integration error {check.integration_error:.0e} in deviance."
+    ) + (f"\n{dif_lead(fit)}" if fit.dif_tests else "")
+
+
+def dif_lead(fit: Fit) -> str:
+    return (
+        f"Items with DIF (at least {MODERATE_DIF} logits, and Holm p under {SIGNIFICANCE}): "
+        f"{', '.join(fit.dif_items) or 'none'}."
     )
 
 
