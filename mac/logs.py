@@ -27,6 +27,7 @@ COLUMNS: dict[Role, dict[str, str]] = {
         "sequence": "H",
         "snr_db": "f",
         "loss": "B",
+        "unheard": "B",
     },
     "su-tx": {
         "slot": "I",
@@ -41,6 +42,7 @@ COLUMNS: dict[Role, dict[str, str]] = {
         "frame_bytes": "H",
         "max_frames": "H",
         "heard_report": "?",
+        "unheard": "B",
     },
     "su-rx": {
         "slot": "I",
@@ -51,6 +53,7 @@ COLUMNS: dict[Role, dict[str, str]] = {
         "heard_pu": "?",
         "missed_pilot": "?",
         "pu_hidden": "?",
+        "unheard": "B",
     },
 }
 
@@ -77,6 +80,8 @@ class LoggingRole:
         self.name = node_name(self.role, index)
         # Set by the driver when the host has lost samples; cleared when the slot's row is written.
         self.spoiled = False
+        # On radios, a bit for each of ROLES whose mark was missing when the others were last checked.
+        self.unheard = 0
         self._rows = bytearray()
 
     def take_rows(self) -> bytes:

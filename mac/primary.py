@@ -80,7 +80,9 @@ class PuReceiver(LoggingRole):
             arq = _MISSED
         else:
             arq = _NACK if lead_in else _NONE
-        self._rows += self._pack(slot, self.spoiled, arq, self._cqi, delivered, sequence, snr_db, loss)
+        self._rows += self._pack(
+            slot, self.spoiled, arq, self._cqi, delivered, sequence, snr_db, loss, self.unheard
+        )
         if pilot_good is not None and not self.spoiled:
             self._cqi = _GOOD if pilot_good else _BAD
         self.spoiled = False

@@ -1,6 +1,6 @@
 """Whose marks a node on a radio must hear before it takes a slot as valid."""
 
-from mac.logs import Role
+from mac.logs import ROLES, Role
 from mac.slot_plan import SlotPlan
 
 Node = tuple[Role, int]
@@ -30,3 +30,8 @@ class Roll:
             node: slots + 1 for node, slots in self._absences.items() if slots < _FORGOTTEN_AFTER_SLOTS
         } | dict.fromkeys(present, 0)
         return self._required <= present and not any(self._absences.values())
+
+    def unheard(self, present: set[Node]) -> int:
+        """After `is_complete` has said no: a bit for each of ROLES that was awaited in vain."""
+        awaited = set(self.names) if self._role == "su-rx" else self._required | set(self._absences)
+        return sum({1 << ROLES.index(role) for role, _ in awaited - present})

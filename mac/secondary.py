@@ -130,6 +130,7 @@ class SuTransmitter(LoggingRole):
             frame_bytes,
             max_frames,
             self._sent and report is not None,
+            self.unheard,
         )
         self.spoiled = False
         return outcome
@@ -166,7 +167,9 @@ class SuReceiver(LoggingRole):
             hidden_until[(slot + 1) % pu_count] = slot + 1 + HIDDEN_ROUNDS * pu_count
         pu_hidden = slot < hidden_until[slot % pu_count]
         report = None if self.spoiled else Report(self.index, slot, frames, snr_db, heard_pu, pu_hidden)
-        self._rows += self._pack(slot, self.spoiled, frames, snr_db, loss, heard_pu, missed_pilot, pu_hidden)
+        self._rows += self._pack(
+            slot, self.spoiled, frames, snr_db, loss, heard_pu, missed_pilot, pu_hidden, self.unheard
+        )
         self.spoiled = False
         return report
 

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from learning.access.reward import ACCESS_LEVELS, make_reward
+from learning.access.reward import ACCESS_LEVELS, DeliveryReward, PaperReward
 from mac.observation import OBSERVATIONS, Arq, Cqi, Sensed
 from overheard.errors import InputError
 from overheard.record.summary import Tally
@@ -35,8 +35,8 @@ class AccessEnv(gymnasium.Env[Features, Any]):
     """A step is a slot, and an episode is a run of `run.slots` slots.
 
     An observation is `Arq`, `Cqi` and `Sensed`, each one-hot. An action sets the probability of sending: 0 to
-    10 in tenths, or with `continuous` an array of one number, from -1 (never) to 1 (always). The reward is
-    the built-in learners', and 0 if the feedback that would tell it was missed.
+    10 in tenths, or with `continuous` an array of one number, from -1 (never) to 1 (always). An episode's
+    return is the number of slots in which the SU delivered; see `DeliveryReward`.
     """
 
     def __init__(
@@ -85,7 +85,8 @@ class AccessEnv(gymnasium.Env[Features, Any]):
         )
         self._simulation = Simulation(scenario)
         self._tally = Tally(scenario, self._simulation.plan.slot_s)
-        self._reward = make_reward(scenario.agent.reward_weight)
+        weight = scenario.agent.reward_weight
+        self._reward = DeliveryReward() if weight is None else PaperReward(weight)
         [seen] = self._simulation.channel.open_slot()
         return _FEATURES[seen.state].copy(), {"seed": seed}
 
@@ -96,16 +97,19 @@ class AccessEnv(gymnasium.Env[Features, Any]):
             raise gymnasium.error.ResetNeeded("call reset() before the first step of each episode")
         channel = simulation.channel
         [outcome] = channel.close_slot([self._access(action)])
-        lesson = self._reward.lesson(outcome)
         info: dict[str, Any] = {"sent": outcome.sent, "delivered": bool(outcome.delivered)}
         truncated = channel.slot == self.scenario.run.slots
+        if isinstance(self._reward, DeliveryReward):
+            reward = self._reward.earned(outcome, is_last=truncated)
+        else:
+            reward = 0.0 if (lesson := self._reward.lesson(outcome)) is None else lesson.earned
         if truncated or channel.slot % _SLOTS_PER_TALLY == 0:
             self._tally.add(simulation.take_block())
         if truncated:
             info["summary"] = self._tally.summary()
             self._simulation = None
         [seen] = channel.open_slot()
-        return _FEATURES[seen.state].copy(), 0.0 if lesson is None else lesson.earned, False, truncated, info
+        return _FEATURES[seen.state].copy(), reward, False, truncated, info
 
     def _access(self, action: Any) -> float:
         number = np.asarray(action).item() if np.size(action) == 1 else None

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from learning.access.agent import Agent, Context, State
-from mac.guard import MAX_CREDIT, Guard
-from mac.guard_forecast import Forecast
+from learning.access.reward import was_free
 from mac.observation import Arq, Cqi, Observation, Outcome, Sensed
+from mac.protection.forecast import Forecast
+from mac.protection.guard import MAX_CREDIT, Guard
 
 _AMPLE_CREDIT, _SCARCE_CREDIT = 7 / 8 * MAX_CREDIT, MAX_CREDIT / 8
 # Of the usual odds after a silent slot, which are the best on offer. Asking for more would stop it sending,
@@ -23,9 +24,10 @@ _DELIVERY_MEMORY_SLOTS = 64
 # Shares of free slots delivered, below which the SU starts to give way and above which it stops.
 _CROWDED_DELIVERY, _CLEAR_DELIVERY = 0.12, 0.8
 _LEAST_ACCESS = 0.2
-_FAILURES_BEFORE_JITTER = 3
+# Checkpoints of format 1 have two more counts of evidence, in these places.
+_FORMAT_1_COUNTS, _DROPPED_COUNTS = 18, [15, 16]
 
-_NONE, _HIDDEN, _BAD, _BUSY = Arq.NONE, Arq.HIDDEN, Cqi.BAD, Sensed.BUSY
+_NONE, _BAD, _BUSY = Arq.NONE, Cqi.BAD, Sensed.BUSY
 
 
 class Belief(Agent):
@@ -34,34 +36,26 @@ class Belief(Agent):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._guard = Guard(context.system)
-        self._forecast = Forecast(context.system, self._guard.fades)
+        self._forecast = Forecast(context.system, self._guard.fades, self._guard.harm)
         self._wanted = False
         self._access = 1.0
         self._free_delivery = 0.5
-        self._blind_failures = 0
         self._best_odds = 0.0
 
     def act(self, seen: Observation) -> float:
         forecast, guard = self._forecast, self._guard
         odds = forecast.odds(seen)
         threshold = self._rationed_threshold(seen, odds) if guard.fades.entered else forecast.threshold
-        self._wanted = wanted = odds >= threshold
-        if not (wanted and guard.allows(seen)):
-            return 0.0
-        if self._blind_failures >= _FAILURES_BEFORE_JITTER and seen.cqi is not _BAD:
-            # With CQI alone, two such SUs would take each other for the PU and retry in step for ever.
-            return self._access / 2
-        return self._access
+        self._wanted = wanted = odds >= threshold * guard.harm.share
+        return self._access if wanted and guard.allows(seen) else 0.0
 
     def learn(self, outcome: Outcome) -> None:
         self._guard.learn(outcome)
         self._forecast.learn(outcome, self._wanted)
         if outcome.sent and (delivered := outcome.delivered) is not None:
-            if outcome.arq is _NONE or outcome.seen.cqi is _BAD:
-                if not delivered or self._free_delivery < _CLEAR_DELIVERY:
-                    self._give_way(delivered)
-            elif outcome.arq is _HIDDEN:
-                self._blind_failures = 0 if delivered else self._blind_failures + 1
+            is_crowded = not delivered or self._free_delivery < _CLEAR_DELIVERY
+            if is_crowded and was_free(outcome):
+                self._give_way(delivered)
 
     def _rationed_threshold(self, seen: Observation, odds: float) -> float:
         """Unannounced fades are free however long the queue is, so there credit is what limits collisions.
@@ -97,6 +91,8 @@ class Belief(Agent):
         return counts | {"arrival_rate": np.array([self._forecast.arrival_rate])}
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        if state["evidence"].shape == (_FORMAT_1_COUNTS,):
+            state = {**state, "evidence": np.delete(state["evidence"], _DROPPED_COUNTS)}
         for name, own in self.state().items():
             stored = state[name]
             if stored.shape != own.shape or stored.dtype != own.dtype or not np.isfinite(stored).all():

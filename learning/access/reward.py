@@ -6,7 +6,7 @@ from mac.observation import Arq, Cqi, Outcome, Sensed
 
 ACCESS_LEVELS = tuple(tenths / 10 for tenths in range(11))
 
-_NONE, _MISSED, _HIDDEN = Arq.NONE, Arq.MISSED, Arq.HIDDEN
+_NONE, _NACK, _MISSED, _HIDDEN = Arq.NONE, Arq.NACK, Arq.MISSED, Arq.HIDDEN
 _BAD, _IDLE, _BUSY = Cqi.BAD, Sensed.IDLE, Sensed.BUSY
 _PRICE_STEP = 0.002
 
@@ -41,11 +41,11 @@ def was_free(outcome: Outcome) -> bool | None:
         return outcome.arq is _NONE
     if outcome.seen.cqi is _BAD:
         return True
-    return outcome.delivered if outcome.sent else None
+    return None if outcome.heard_pu is None else not outcome.heard_pu
 
 
 class PaperReward:
-    """Eq. 6: `weight` for sending in a free slot, 1 for leaving a busy one alone, and otherwise -1.
+    """Eq. 6: `weight` for delivering in a free slot, 1 for leaving a busy one alone, and otherwise -1.
 
     The paper reads the PU's queue. Here the feedback stands in for it, and a bad channel counts as free. With
     CQI alone a silent SU goes by what it sensed, and earns 0 if it does not sense.
@@ -55,11 +55,14 @@ class PaperReward:
         success, collision, wasted, gave_way = paper_payoff(weight)
         self._in_free_slot = Lesson(wasted, success, wasted), Lesson(success, success, wasted)
         self._in_busy_slot = Lesson(gave_way, collision, gave_way), Lesson(collision, collision, gave_way)
+        self._undelivered = Lesson(wasted, wasted, wasted)
         self._if_silent_by_sensing = {_IDLE: wasted, _BUSY: gave_way, Sensed.OFF: 0.0}
 
     def lesson(self, outcome: Outcome) -> Lesson | None:
         """None if the feedback that would tell was missed."""
         free = was_free(outcome)
+        if free and outcome.sent and outcome.delivered is False:
+            return self._undelivered
         if free is not None:
             return (self._in_free_slot if free else self._in_busy_slot)[outcome.sent]
         if outcome.arq is _MISSED or outcome.sent:
@@ -91,6 +94,27 @@ class PricedReward:
         return Lesson(if_sent if sent else 0.0, if_sent, 0.0)
 
 
+class DeliveryReward:
+    """Ours: 1 for each slot that the SU delivered in, so that a run's rewards add up to its deliveries.
+
+    A collision costs `PricedReward`'s price, which the next slot pays back. This is potential-based shaping
+    (Ng, Harada and Russell, 1999): it ranks no policy differently, and tells a learner with a short horizon
+    what a collision will cost it later.
+    """
+
+    def __init__(self) -> None:
+        self._pricing = PricedReward()
+        self._deposit = 0.0
+
+    def earned(self, outcome: Outcome, is_last: bool) -> float:
+        """Call it once for each slot, in order."""
+        self._pricing.lesson(outcome)
+        hit_pu = outcome.arq is _NACK if outcome.arq is not _HIDDEN else outcome.heard_pu
+        repaid = self._deposit
+        self._deposit = self._pricing.collision_price if outcome.sent and hit_pu and not is_last else 0.0
+        return bool(outcome.delivered) + repaid - self._deposit
+
+
 Reward = PaperReward | PricedReward
 
 
@@ -111,5 +135,5 @@ def gain_and_crowding(outcome: Outcome, lesson: Lesson, reward: Reward) -> tuple
         return 0.0, 0.0
     if outcome.arq is not _HIDDEN or not isinstance(reward, PricedReward):
         return lesson.if_sent - lesson.if_silent, 0.0
-    free = bool(outcome.delivered)
+    free = bool(was_free(outcome))
     return float(free), 0.0 if free and outcome.seen.sensed is not Sensed.OFF else 0.5

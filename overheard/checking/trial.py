@@ -91,7 +91,7 @@ def play(agent: Agent, scenario: Scenario, slots: int | None = None) -> Trial:
             # As when the guard overrules the agent, and when the SU receiver's report is lost.
             [outcome] = channel.close_slot([access if next(draws) > _RARE_SHARE else 0.0])
             if next(draws) < _RARE_SHARE and outcome.sent:
-                outcome = outcome._replace(delivered=None)
+                outcome = outcome._replace(delivered=None, heard_pu=None)
             started = time.perf_counter()
             _call(agent, "learn", outcome)
             trial.slot_times_s.append(acting_s + time.perf_counter() - started)

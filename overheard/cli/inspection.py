@@ -20,7 +20,7 @@ def inspect(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Say why frames were lost, or show one slot.
+    """Say why frames were lost or slots invalid, or show one slot.
 
     Example: overheard inspect runs/first --slot 120
     """

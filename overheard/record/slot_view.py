@@ -6,23 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from mac.logs import LOSSES, node_name
+from mac.logs import LOSSES, ROLES, node_name
 from mac.observation import OBSERVATIONS, Arq, Cqi
 from mac.slot_plan import PU_ORDER, Setting, SlotPlan
 from overheard.errors import InputError
 from overheard.record.block import Array, Block
 from overheard.record.policy import situation
 from overheard.record.reader import Run
+from overheard.scenario.model import Scenario
 from overheard.wiring.network import slot_plan
 from radio.error_tables import threshold_db
 
 _EXAMPLES = 5
 _SPOILED, _COLLISION, _RIVAL = (
-    "a host spoiled the slot",
+    "the slot was invalid",
     "collision of PU and SU",
     "collision with another SU",
 )
 _CLIPPED, _UNHEARD, _WEAK = "the receiver clipped", "no header was decoded", "too little SNR for the setting"
+_HIDDEN_PU = "missed the PU's pilot, so with CQI alone no slot could be known to be free"
+# By the `unheard` column.
+_INVALID = np.array(
+    [
+        f"made the slot invalid, as it did not hear {' or '.join(roles)}"
+        if (roles := [role for bit, role in enumerate(ROLES) if unheard >> bit & 1])
+        else "made the slot invalid, as its host was late or it had lost the beacon"
+        for unheard in range(1 << len(ROLES))
+    ]
+)
 
 
 def describe_slot(run: Run, slot: int) -> dict[str, Any]:
@@ -46,11 +57,11 @@ def describe_slot(run: Run, slot: int) -> dict[str, Any]:
 
 
 def count_losses(run: Run) -> list[dict[str, Any]]:
-    """For each transmitter and cause, in how many slots it lost frames, and the first few."""
+    """For each node and cause, in how many slots it lost or missed frames, and the first few."""
     plan = slot_plan(run.scenario)
     found: dict[tuple[str, str], dict[str, Any]] = {}
     for block in run.blocks():
-        for sender, causes in _causes(block, plan).items():
+        for sender, causes in (*_causes(block, plan).items(), *_misses(block, run.scenario)):
             for cause in map(str, np.unique(causes[causes != ""])):
                 slots = block.slot[causes == cause]
                 entry = found.setdefault(
@@ -86,6 +97,27 @@ def _causes(block: Block, plan: SlotPlan) -> dict[str, Array]:
             rx["frames"] < _frames_sent(tx, plan), rx, block.pu_sent, senders > 1
         )
     return causes
+
+
+def _misses(block: Block, scenario: Scenario) -> Iterator[tuple[str, Array]]:
+    """What each node should have heard and did not, in the form of `_causes`."""
+    valid = ~block.invalid
+    for name, (role, index) in scenario.role_nodes().items():
+        rows = getattr(block, role.replace("-", "_"))[index]
+        yield name, _invalidity(rows)
+        if role.endswith("tx"):
+            missed = valid & (rows["heard_arq"] == Arq.MISSED)
+            yield name, np.where(missed, "missed the PU receiver's feedback", "")
+        if role == "su-tx":
+            missed = valid & rows["sent"] & ~rows["heard_report"]
+            yield name, np.where(missed, "missed its receiver's report", "")
+        if role == "su-rx" and scenario.mac.feedback == "cqi":
+            yield name, np.where(rows["pu_hidden"], _HIDDEN_PU, "")
+
+
+def _invalidity(rows: Array) -> Array:
+    unheard = rows["unheard"] if "unheard" in (rows.dtype.names or ()) else 0
+    return np.where(rows["invalid"], _INVALID[unheard], "")
 
 
 def _frames_sent(rows: Array, plan: SlotPlan) -> Array:
@@ -155,4 +187,4 @@ def _overheard(arq: Arq) -> str:
 
 def _spoiled(row: np.void) -> Iterator[str]:
     if row["invalid"]:
-        yield "spoiled the slot"
+        yield str(_invalidity(np.array([row]))[0])

@@ -8,13 +8,10 @@ import numpy as np
 from mac.frames import SEQUENCE_MODULUS
 from mac.observation import Arq
 from overheard.record.block import Array, Block
+from overheard.record.protection import DELAY_CAP_TOLERANCE, Protection
 from overheard.scenario.model import Scenario
 
 Summary = dict[str, Any]
-
-DELAY_CAP_TOLERANCE = 1.05
-# Near its capacity a PU's queue stays busy for thousands of slots even while the SU only probes.
-PROBING_SHARE = 0.02
 
 
 class Tally:
@@ -27,13 +24,14 @@ class Tally:
         pus = scenario.pu.count
         self._arrived, self._acked, self._delivered, self._queue = np.zeros((4, pus), np.int64)
         self._counted_pu_delivered, self._counted_queue, self._counted_packets = np.zeros((3, pus), np.int64)
-        self._last_empty_slot, self._last_collision_slot = np.full((2, pus), -1)
-        self._last_arrivals, self._collisions_since_empty = np.zeros((2, pus), np.int64)
+        self._last_arrivals = np.zeros(pus, np.int64)
+        self._protection = Protection(scenario)
         self._counted_su_delivered = np.zeros(scenario.su.count, np.int64)
 
     def add(self, block: Block) -> None:
         if len(block):
             self._add_counts(block)
+            self._protection.add(block)
             counted = block[max(self._scenario.run.warmup_slots - self.slots, 0) :]
             if len(counted):
                 self._add_rates(counted)
@@ -61,6 +59,8 @@ class Tally:
             "slots_per_s": _ratio(timed_slots, elapsed_s),
             "realtime_factor": _ratio(timed_slots * self._slot_s, elapsed_s),
         }
+        if self._scenario.su.count > 1:
+            summary["su_collisions"] = counts["su_collisions"]
         for user, delivered, slots in (
             ("pu", self._counted_pu_delivered, counted),
             ("su", self._counted_su_delivered, counts["valid_slots"]),
@@ -71,7 +71,7 @@ class Tally:
         return summary
 
     def _add_counts(self, block: Block) -> None:
-        tx, rx, slot = block.pu_tx, block.pu_rx, block.slot
+        tx, rx = block.pu_tx, block.pu_rx
         for pu, rows in enumerate(rx):
             sequences = rows["sequence"][rows["delivered"]]
             expected = (self._delivered[pu] + np.arange(len(sequences))) % SEQUENCE_MODULUS
@@ -81,16 +81,10 @@ class Tally:
         self._delivered += rx["delivered"].sum(axis=1)
         self._last_arrivals = tx["arrivals"][:, -1].astype(np.int64)
         self._queue = tx["queue"][:, -1].astype(np.int64) + self._last_arrivals - tx["acked"][:, -1]
-        collided = tx["sent"] & block.su_sent & ~block.invalid
-        emptied = tx["queue"] == tx["acked"]
-        self._last_empty_slot = np.maximum(self._last_empty_slot, np.where(emptied, slot, -1).max(axis=1))
-        self._last_collision_slot = np.maximum(
-            self._last_collision_slot, np.where(collided, slot, -1).max(axis=1)
-        )
-        self._collisions_since_empty[emptied.any(axis=1)] = 0
-        self._collisions_since_empty += (collided & (slot > self._last_empty_slot[:, None])).sum(axis=1)
+        sus_on_air = block.su_tx["sent"].sum(axis=0) * ~block.invalid
         self._counts.update(
-            collisions=int(collided.sum()),
+            collisions=int((sus_on_air + block.pu_sent > 1).sum()),
+            su_collisions=int((sus_on_air > 1).sum()),
             feedback_missed=int((block.su_tx["heard_arq"] == Arq.MISSED).sum()),
             guarded_slots=int(block.su_tx["guarded"].any(axis=0).sum()),
             invalid_slots=int(block.invalid.sum()),
@@ -104,13 +98,12 @@ class Tally:
         self._counted_pu_delivered += block.pu_rx["delivered"].sum(axis=1)
         # A host's fault says nothing of the SU's policy, but the PU's packets go on arriving through it.
         valid = ~block.invalid
-        frames = block.su_rx["frames"] * valid
-        self._counted_su_delivered += (frames > 0).sum(axis=1)
+        self._counted_su_delivered += ((block.su_rx["frames"] > 0) & valid).sum(axis=1)
         self._counts.update(
             slots=len(block),
             valid_slots=int(valid.sum()),
             su_delivered=int((block.su_delivered & valid).sum()),
-            su_bytes=int((frames.astype(np.int64) * block.su_tx["frame_bytes"]).sum()),
+            su_bytes=int(block.su_bytes[valid].sum()),
         )
 
     def _queued_packets(self) -> Array:
@@ -118,18 +111,14 @@ class Tally:
         return np.maximum(self._counted_packets - self._last_arrivals, 0)
 
     def _is_protected(self) -> bool:
-        """Each PU's queue drains and it kept to any delay cap, as far as collisions could be to blame."""
-        halfway = self.slots // 2
-        busy_slots = (self.slots - self._last_empty_slot) / self._scenario.pu.count
-        well = (self._last_empty_slot >= halfway) | (
-            self._collisions_since_empty <= PROBING_SHARE * busy_slots
-        )
-        well |= self._last_collision_slot < halfway
-        cap = self._scenario.guard.max_pu_delay_slots
-        if cap is not None:
-            within_cap = self._counted_queue <= DELAY_CAP_TOLERANCE * cap * self._queued_packets()
-            well &= within_cap | (self._last_collision_slot < 0)
-        return bool(well.all())
+        cap, protection = self._scenario.guard.max_pu_delay_slots, self._protection
+        for pu, (waiting, packets) in enumerate(
+            zip(self._counted_queue, self._queued_packets(), strict=True)
+        ):
+            is_late = cap is not None and waiting > DELAY_CAP_TOLERANCE * cap * packets
+            if protection.destabilised(pu) or (is_late and protection.harmed(pu)):
+                return False
+        return True
 
 
 def _ratio(amount: float, per: float | None) -> float | None:

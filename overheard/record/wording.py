@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from overheard.record.summary import DELAY_CAP_TOLERANCE, Summary
+from overheard.record.protection import DELAY_CAP_TOLERANCE
+from overheard.record.summary import Summary
 from overheard.scenario.model import Scenario
 
 
@@ -19,6 +20,7 @@ def summary_lines(summary: Summary, scenario: Scenario) -> list[tuple[str, str]]
         return "n/a" if summary.get(key) is None else format(summary[key] * scale, form)
 
     agent = Path(summary["agent"]).name
+    among_sus = f", {summary['su_collisions']} of them between SUs" if summary.get("su_collisions") else ""
     lines = [
         ("run", f"{summary['slots']} slots, {agent} on {medium(scenario)}, seed {summary['seed']}"),
         (
@@ -29,7 +31,7 @@ def summary_lines(summary: Summary, scenario: Scenario) -> list[tuple[str, str]]
         ("PU mean delay", f"{shown('pu_mean_delay_slots', '.2f')} slots"),
         ("PU packets", f"{summary['pu_final_queue']} still queued, {summary['pu_lost']} lost"),
         ("PU protected", "yes" if summary["pu_protected"] else f"NO: {_harm(summary, scenario)}"),
-        ("collisions", f"{summary['collisions']} slots"),
+        ("collisions", f"{summary['collisions']} slots{among_sus}"),
         ("guard held back", f"{summary['guarded_slots']} slots"),
         ("feedback missed", f"{summary['feedback_missed']} frames"),
         ("invalid slots", str(summary["invalid_slots"])),
@@ -44,7 +46,7 @@ def summary_lines(summary: Summary, scenario: Scenario) -> list[tuple[str, str]]
 def _harm(summary: Summary, scenario: Scenario) -> str:
     cap = scenario.guard.max_pu_delay_slots
     if cap is None:
-        return "its queue does not drain"
+        return "the SU keeps its queue from draining"
     if (summary["pu_mean_delay_slots"] or 0) > DELAY_CAP_TOLERANCE * cap:
         return f"its mean delay is over the cap of {cap:g} slots"
     return f"a queue does not drain, or one PU's mean delay is over the cap of {cap:g} slots"

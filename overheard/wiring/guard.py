@@ -1,7 +1,7 @@
 """The guards of one SU."""
 
-from mac.guard import Guard
-from mac.guard_delay import DelayGuard
+from mac.protection.delay import DelayGuard
+from mac.protection.guard import Guard
 from mac.secondary import Protector
 from overheard.scenario.model import Scenario
 

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from learning.access.theory.memoryless import best_memoryless
-from mac.guard import MAX_CREDIT
-from mac.guard_fades import Fades
-from mac.guard_forecast import Forecast
 from mac.observation import Arq, Cqi, Outcome, Sensed, observation_of
+from mac.protection.fades import Fades
+from mac.protection.forecast import Forecast
+from mac.protection.guard import MAX_CREDIT
+from mac.protection.harm import Harm
 from overheard.running.simulation import Simulation, all_agents, simulate
 from overheard.scenario.load import load_scenario
 
@@ -138,7 +139,7 @@ def test_sus_that_contend_give_way_to_each_other():
 
 
 def test_the_filter_gives_the_exact_odds_of_an_empty_queue():
-    forecast = Forecast("arq", Fades())
+    forecast = Forecast("arq", Fades(), Harm())
     forecast.evidence.heard, forecast.evidence.acks = 998.0, 299.0
     forecast.refit()
     seen = observation_of(Arq.NONE, Cqi.UNKNOWN, Sensed.OFF)
@@ -150,7 +151,7 @@ def test_the_filter_gives_the_exact_odds_of_an_empty_queue():
 
 
 def test_the_odds_stay_exact_through_a_run_of_packets_that_the_model_finds_most_unlikely():
-    forecast = Forecast("arq", Fades())
+    forecast = Forecast("arq", Fades(), Harm())
     forecast.evidence.heard, forecast.evidence.acks = 1e9, 1e8
     forecast.refit()
     seen = observation_of(Arq.ACK, Cqi.UNKNOWN, Sensed.OFF)

@@ -22,7 +22,14 @@ def heard(arq, sent, access=None):
 
 
 def with_cqi_alone(sensed, sent, delivered, cqi=Cqi.GOOD):
-    return Outcome(observation_of(Arq.HIDDEN, cqi, sensed), float(sent), sent, delivered, Arq.HIDDEN)
+    return Outcome(
+        observation_of(Arq.HIDDEN, cqi, sensed),
+        float(sent),
+        sent,
+        delivered,
+        Arq.HIDDEN,
+        heard_pu=not delivered if sent and delivered is not None else None,
+    )
 
 
 def scenario_of(keys):

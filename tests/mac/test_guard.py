@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from learning.access.agent import Agent
 from learning.access.theory.memoryless import evaluate
-from mac.guard import CREDIT_PER_EMPTY_SLOT, FIRST_CREDIT, MAX_CREDIT, MAX_MISSED_SLOTS, Guard
-from mac.guard_delay import DelayGuard
-from mac.guard_meter import WaitingMeter
 from mac.observation import OBSERVATIONS, Arq, Cqi, Outcome, Sensed, observation_of
+from mac.protection.delay import DelayGuard
+from mac.protection.guard import CREDIT_PER_EMPTY_SLOT, FIRST_CREDIT, MAX_CREDIT, MAX_MISSED_SLOTS, Guard
+from mac.protection.meter import WaitingMeter
 from overheard.running.simulation import all_agents, simulate
 from overheard.scenario.load import load_scenario
 

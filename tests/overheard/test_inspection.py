@@ -27,6 +27,7 @@ def test_each_loss_gets_the_cause_that_the_scenario_gave_it(fading):
         ("su-tx", "collision of PU and SU"): collided.sum(),
         ("su-tx", "too little SNR for the setting"): alone[100:150].sum(),
         ("su-tx", "no header was decoded"): alone[150:].sum(),
+        ("su-tx", "missed its receiver's report"): table.su_sent[150:].sum(),
     }
 
 
@@ -38,6 +39,18 @@ def test_a_slot_shows_what_each_node_did_and_why_a_frame_was_lost(fading):
     assert "too little SNR" in lines[4] and "one frame in ten is lost at 10." in lines[4]
     with pytest.raises(InputError, match="no slot 200"):
         describe_slot(fading, 200)
+
+
+def test_a_transmitter_that_is_off_frequency_is_shown_to_miss_all_feedback(tmp_path):
+    deaf = run(None, {"nodes.su-tx.carrier_offset_hz": 200e3}, slots=30, out=tmp_path)
+    [loss] = count_losses(deaf)
+    assert (loss["node"], loss["slots"]) == ("su-tx", 30) and "feedback" in loss["cause"]
+
+
+def test_a_pu_that_is_hidden_from_a_cqi_system_is_named(tmp_path):
+    keys = {"mac.feedback": "cqi", "links.pu-tx.su-rx.path_loss_db": 140}
+    losses = count_losses(run(None, keys, backend="slot", slots=100, out=tmp_path))
+    assert [loss["slots"] for loss in losses if "pilot" in loss["cause"]] == [99]
 
 
 def test_a_figure_for_a_paper_comes_with_its_numbers(tmp_path):

@@ -2,10 +2,10 @@
 
 import math
 
-from mac.guard import Guard
-from mac.guard_forecast import Forecast
-from mac.guard_meter import WaitingMeter
 from mac.observation import Arq, Cqi, FeedbackSystem, Observation, Outcome
+from mac.protection.forecast import Forecast
+from mac.protection.guard import Guard
+from mac.protection.meter import WaitingMeter
 
 # A slot is allowed when the savings cover this many times the waiting that each delivery in such slots adds.
 _COVER = 8.0
@@ -35,7 +35,7 @@ class DelayGuard(Guard):
     def __init__(self, system: FeedbackSystem, max_delay_slots: float) -> None:
         super().__init__(system)
         self.meter = WaitingMeter()
-        self._forecast = Forecast(system, self.fades)
+        self._forecast = Forecast(system, self.fades, self.harm)
         self._max_delay_slots = max_delay_slots
         self._packets = self._withheld = self._forfeited = self._queueing = self._probe_credit = 0.0
         self._max_savings = _MAX_SAVED_PACKETS * max_delay_slots
@@ -46,11 +46,13 @@ class DelayGuard(Guard):
         if seen.cqi is _BAD:
             return super().allows(seen)
         forecast = self._forecast
-        odds = forecast.odds(seen)
-        self._worthwhile = odds >= _LEAST_ODDS_SHARE * forecast.threshold
+        odds, harm = forecast.odds(seen), self.harm.share
+        self._worthwhile = odds >= _LEAST_ODDS_SHARE * forecast.threshold * harm
         if not (self._worthwhile and super().allows(seen)):
             return False
-        return odds * self._savings() >= _COVER * forecast.collision_delay() or self._may_probe(odds)
+        savings = self._savings()
+        is_covered = savings > 0 and odds * savings >= _COVER * harm * forecast.collision_delay()
+        return is_covered or self._may_probe(odds)
 
     def learn(self, outcome: Outcome) -> None:
         super().learn(outcome)

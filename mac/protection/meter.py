@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from mac.guard_forecast import Likelihoods
 from mac.observation import Cqi
+from mac.protection.forecast import Likelihoods
 
 MAX_QUEUE = 255
 # So small that its square vanishes beside 1.

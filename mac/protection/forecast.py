@@ -6,8 +6,9 @@ The delay guard ranks slots by it, and the belief agent follows it. See docs/bel
 import math
 from dataclasses import dataclass
 
-from mac.guard_fades import Fades
 from mac.observation import Arq, Cqi, FeedbackSystem, Observation, Outcome, Sensed
+from mac.protection.fades import Fades
+from mac.protection.harm import Harm
 
 MEMORY_SLOTS = 1000
 _FIRST_REFIT_SLOTS, _MAX_REFIT_SLOTS = 8, 96
@@ -46,8 +47,6 @@ class Evidence:
     missed_detections: float = 0.0
     sensed_while_free: float = 0.0
     false_alarms: float = 0.0
-    free_sends: float = 0.0
-    free_deliveries: float = 0.0
     foreseen_free: float = 0.0  # CQI alone: what was expected of the slots that were then sensed or tried
 
     def age(self, slots: int) -> None:
@@ -64,7 +63,6 @@ class Evidence:
             (self.wanted_empty, self.empty),
             (self.missed_detections, self.sensed_while_busy),
             (self.false_alarms, self.sensed_while_free),
-            (self.free_deliveries, self.free_sends),
             (0, self.after_empty),
             (0, self.foreseen_free),
         )
@@ -74,10 +72,11 @@ class Evidence:
 class Forecast:
     """A Bayesian filter on the PU's queue length: exact up to 4 packets, with a geometric tail beyond.
 
-    Call `odds`, then `learn`, once a slot. `unannounced_fades` is a guard's, which that guard keeps up.
+    Call `odds`, then `learn`, once a slot. `unannounced_fades` and `harm` are a guard's, which keeps them up.
     """
 
-    def __init__(self, system: FeedbackSystem, unannounced_fades: Fades) -> None:
+    def __init__(self, system: FeedbackSystem, unannounced_fades: Fades, harm: Harm) -> None:
+        self._harm = harm
         self.evidence = Evidence()
         self.fades = unannounced_fades if system == "arq" else Fades()
         self.arrival_rate = 0.5
@@ -125,16 +124,11 @@ class Forecast:
             if outcome.repeat:
                 evidence.repeats += 1.0
             busy = self._hear_packet(arq is _ACK, outcome.sent, fade, wanted)
+        elif arq is _NONE:
+            evidence.heard += 1.0
+            busy = self._weigh(_SILENT, fade, wanted) if fade else self._hear_empty(wanted)
         else:
-            if outcome.sent and outcome.delivered is not None and (arq is _NONE or cqi is _BAD):
-                evidence.free_sends += 1.0
-                if outcome.delivered:
-                    evidence.free_deliveries += 1.0
-            if arq is _NONE:
-                evidence.heard += 1.0
-                busy = self._weigh(_SILENT, fade, wanted) if fade else self._hear_empty(wanted)
-            else:
-                busy = self._infer(outcome, fade, wanted)
+            busy = self._infer(outcome, fade, wanted)
 
         if seen.sensed is not _OFF:
             evidence.sensed_while_busy += busy
@@ -187,16 +181,15 @@ class Forecast:
         return 1.0
 
     def _infer(self, outcome: Outcome, fade: float, wanted: bool) -> float:
-        """Without ARQ, only sensing and the fate of its own frame tell the SU anything."""
-        seen, _, sent, delivered, _, _, _ = outcome
-        if_silent = self._sensing_ratios[seen.sensed]
-        if delivered:
+        """Without ARQ, only sensing and the lead-in that its receiver reports tell the SU anything."""
+        seen, heard_pu = outcome.seen, outcome.heard_pu
+        if heard_pu is False:
             likelihoods = _SILENT
-        elif not sent:
-            likelihoods = if_silent, self._p_served, 1.0 - self._p_served
         else:
-            likelihoods = if_silent if delivered is None else if_silent * self._own_loss, 0.0, 1.0
-        if seen.sensed is _OFF and (not sent or delivered is None):
+            served = self._p_served * (1.0 - self._harm.share * outcome.sent)
+            if_silent = self._sensing_ratios[seen.sensed] * (_ROUNDING if heard_pu else 1.0)
+            likelihoods = if_silent, served, 1.0 - served
+        if seen.sensed is _OFF and heard_pu is None:
             self._was_empty = 0.0
             return self._weigh(likelihoods, fade, wanted)
         foreseen_busy = (1.0 - fade) * self._busy
@@ -274,7 +267,6 @@ class Forecast:
         ack_loss = evidence.repeats / (evidence.acks + 1)
         self._acknowledged: Likelihoods = (0.0, 1 - ack_loss, ack_loss)
         self._p_served = (1 - evidence.undisturbed_nacks / (evidence.undisturbed + 1)) * (1 - ack_loss)
-        self._own_loss = 1 - (evidence.free_deliveries + 1) / (evidence.free_sends + 1 + _ROUNDING)
         self._fit_arrivals()
         prior_slots = 4 if self._hears_arq else 30
         prior_errors = prior_slots * _PRIOR_SENSING_ERROR

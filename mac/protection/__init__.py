@@ -1,0 +1,1 @@
+"""Keeps the SU from harming a PU, by what the SU itself hears."""

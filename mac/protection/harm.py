@@ -1,0 +1,49 @@
+"""How many of the PU's losses are the SU's doing. All constants are ours."""
+
+import math
+
+# The same slots for every SU, so that none takes another's collisions for the PU's own losses.
+CONTROL_PERIOD_SLOTS = 8
+_SIGMAS = 2.0
+_MEMORY_CONTROLS = 512
+_MEMORY_OVERLAPS = 256
+_MAX_OWN_LOSS = 0.75
+
+
+class Harm:
+    """Compares the PU's loss rate under the SU with its loss rate in control slots, where the SU is silent.
+
+    The PU's own rate is taken at the upper end of its confidence interval, which narrows for as long as a
+    busy period lasts. So doubt favours the SU, but cannot hide a lasting share of the PU's capacity.
+    """
+
+    __slots__ = ("_control_losses", "_controls", "_overlap_loss", "_overlaps", "own_loss", "share")
+
+    def __init__(self) -> None:
+        self.own_loss = 0.0  # 0 until a packet has survived an overlap, as the SU then has no excuse
+        self.share = 1.0  # of the packets that would have arrived, those that an overlap destroys
+        self._controls = self._control_losses = 0.0
+        self._overlaps, self._overlap_loss = 0, 1.0
+
+    def count_control(self, lost: bool) -> None:
+        self._controls += 1
+        self._control_losses += lost
+        if self._overlap_loss < 1:
+            self._estimate()
+
+    def count_overlap(self, lost: bool) -> None:
+        self._overlaps += self._overlaps < _MEMORY_OVERLAPS
+        self._overlap_loss += (lost - self._overlap_loss) / self._overlaps
+        if self._overlap_loss < 1:
+            self._estimate()
+
+    def end_busy_period(self) -> None:
+        if self._controls > _MEMORY_CONTROLS:
+            self._controls /= 2
+            self._control_losses /= 2
+
+    def _estimate(self) -> None:
+        losses = self._control_losses
+        self.own_loss = min((losses + _SIGMAS * math.sqrt(losses)) / (self._controls + 1), _MAX_OWN_LOSS)
+        doubt = _SIGMAS * math.sqrt(self.own_loss * (1 - self.own_loss) / self._overlaps)
+        self.share = max(self._overlap_loss - doubt - self.own_loss, 0.0) / (1 - self.own_loss)
