@@ -1,9 +1,11 @@
-"""The modem from Python: bursts in arrays, and in SigMF files."""
+"""The modem from Python: bursts in arrays, and in recordings."""
 
 import hashlib
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +13,11 @@ from overheard.errors import InputError
 from radio import recording
 from radio.error_tables import frame_error_rate
 from radio.modem.layout import MAX_PAYLOAD_BYTES, ORDERS, burst_samples
-from radio.modem.receiver import Loss, Receiver, Reception, receive_all
+from radio.modem.receiver import Loss, Receiver, Reception
 from radio.modem.transmitter import modulate, peak_amplitude
 from radio.modem.warmup import compile_kernels
+from radio.playback import annotation
+from radio.playback.playback import Playback
 from radio.seeding import stream
 
 __all__ = [
@@ -22,6 +26,7 @@ __all__ = [
     "Loss",
     "Receiver",
     "Reception",
+    "RecordingWarning",
     "annotate_frames",
     "burst_samples",
     "compile_kernels",
@@ -33,6 +38,14 @@ __all__ = [
 
 _GAP_SAMPLES = 200
 _PEAK = 0.5  # of full scale, which leaves room for the echoes and noise of an outside channel
+
+
+class RecordingWarning(UserWarning):
+    """Says what `rx` assumed or corrected to read a recording, or why it found nothing."""
+
+
+def _warn(note: str) -> None:
+    warnings.warn(note, RecordingWarning, stacklevel=2)
 
 
 def tx(
@@ -63,16 +76,29 @@ def tx(
     return digests
 
 
-def rx(path: Path | str) -> Iterator[Reception]:
-    """The frames and losses of a recording, as they are decoded."""
+def rx(
+    path: Path | str,
+    *,
+    datatype: str | None = None,
+    sample_rate_hz: float | None = None,
+    offset_hz: float | None = None,
+    channel: int | None = None,
+    notify: Callable[[str], None] = _warn,
+) -> Iterator[Reception]:
+    """The frames and losses of a SigMF, WAV, .npy or raw recording, as they are decoded.
+
+    `datatype` (a SigMF name, such as "ci8") and `sample_rate_hz` override the file's. `offset_hz` is
+    the signal's distance from the recording's centre, and `channel` counts from 0. What is left out is taken
+    from the file, or found by decoding; `notify` is told what was found, by default as a RecordingWarning.
+    """
     with _as_input_error():
-        return receive_all(recording.read_blocks(path))
+        return iter(Playback(path, datatype, sample_rate_hz, offset_hz, channel, notify))
 
 
-def annotate_frames(path: Path | str) -> int:
-    """Write what `rx` finds into the recording's annotations. Returns how many were written."""
+def annotate_frames(path: Path | str, *, notify: Callable[[str], None] = _warn, **options: Any) -> int:
+    """Write what `rx` finds, with the same options, into the SigMF annotations. Returns how many."""
     with _as_input_error():
-        return recording.annotate_frames(path)
+        return annotation.annotate_frames(Playback(path, notify=notify, **options))
 
 
 @contextmanager

@@ -1,8 +1,14 @@
-"""`overheard modem`: bursts in SigMF files, and the frame-error table."""
+"""`overheard modem`: bursts in recordings, and the frame-error table."""
 
 import hashlib
+import itertools
+import json
+import shutil
+import sys
+import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,14 +20,14 @@ from overheard.errors import InputError
 if TYPE_CHECKING:
     from radio.modem.reception import Reception
 
-app = typer.Typer(help="Write and read bursts in SigMF files.", no_args_is_help=True)
+app = typer.Typer(help="Write and read bursts in IQ recordings.", no_args_is_help=True)
 
-Recording = Annotated[Path, typer.Argument(metavar="FILE.sigmf-meta", help="The recording's metadata file.")]
+_JSON_BATCH = 1000
 
 
 @app.command()
 def tx(
-    path: Recording,
+    path: Annotated[Path, typer.Argument(metavar="FILE.sigmf-meta", help="The recording's metadata file.")],
     order: Annotated[int, typer.Option(help="Modulation order: 2, 4, 8, 16, 32, 64, 128 or 256.")] = 4,
     frame_bytes: Annotated[int, typer.Option(help="Payload bytes in each frame, 1 to 1500.")] = 100,
     frames: Annotated[int, typer.Option(help="How many bursts to write.")] = 10,
@@ -44,42 +50,52 @@ def tx(
 
 @app.command()
 def rx(
-    path: Recording,
+    path: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A SigMF recording or archive, or a WAV, .npy or raw file.")
+    ],
+    datatype: Annotated[
+        str | None, typer.Option(help="How samples are stored, such as cf32_le, ci16_le, ci8 or cu8.")
+    ] = None,
+    sample_rate_hz: Annotated[
+        float | None, typer.Option("--sample-rate-hz", "--sample-rate", help="Such as 2.4e6.")
+    ] = None,
+    offset_hz: Annotated[
+        float | None, typer.Option(help="Decode only the signal this far above the recording's centre.")
+    ] = None,
+    channel: Annotated[int | None, typer.Option(help="Which of several channels, from 0.")] = None,
     annotate: Annotated[
-        bool, typer.Option("--annotate", help="Also mark the frames in the metadata.")
+        bool, typer.Option("--annotate", help="Also mark the frames in the SigMF metadata.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Find and decode the bursts in a recording.
 
-    It must be cf32_le or ci16_le at 2 MS/s.
+    What no option gives is taken from the file, or found by decoding.
 
     Example: overheard modem rx link.sigmf-meta
     """
     from overheard import modem
 
-    receptions = modem.rx(path)
+    options: dict[str, Any] = {
+        "datatype": datatype,
+        "sample_rate_hz": sample_rate_hz,
+        "offset_hz": offset_hz,
+        "channel": channel,
+    }
     modem.compile_kernels()
+    if annotate:  # first, so that a refusal comes before any result
+        note(f"Wrote {modem.annotate_frames(path, notify=lambda _: None, **options)} annotations to {path}")
     began = time.perf_counter()
+    receptions = modem.rx(path, notify=lambda text: note(f"note: {text}"), **options)
     if as_json:
-        rows = [_row(reception) for reception in receptions]
-        decode_s = time.perf_counter() - began
-        print_json(
-            {
-                "frames": [row for row in rows if row["order"]],
-                "unreadable": [row for row in rows if not row["order"]],
-                "decode_s": decode_s,
-            }
-        )
-    else:
-        print("      start order bytes Es/N0 dB  EVM % offset Hz   dBFS  result")
-        outcomes: Counter[str] = Counter()
-        for reception in receptions:
-            print(_line(_row(reception)))
-            outcomes[f"lost ({reception.loss.value})" if reception.loss else "good"] += 1
-        print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.items()) or "No burst found")
-    if annotate:
-        note(f"Wrote {modem.annotate_frames(path)} annotations to {path}")
+        _print_as_json(receptions, time.perf_counter() - began)
+        return
+    print("      start order bytes Es/N0 dB  EVM % offset Hz   dBFS  result")
+    outcomes: Counter[str] = Counter()
+    for reception in receptions:
+        print(_line(_row(reception)))
+        outcomes[f"lost ({reception.loss.value})" if reception.loss else "good"] += 1
+    print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.items()) or "No burst found")
 
 
 @app.command()
@@ -116,6 +132,25 @@ def tables(
         print_json({"path": str(path), "curves": len(curves), "frames": frames})
     else:
         print(f"Wrote {len(curves)} curves from {frames} frames to {path}")
+
+
+def _print_as_json(receptions: Iterator["Reception"], decode_s: float) -> None:
+    """Rows wait in temporary files, as a long recording has more of them than memory should hold."""
+    with tempfile.TemporaryFile("w+") as frames, tempfile.TemporaryFile("w+") as unreadable:
+        while True:
+            began = time.perf_counter()
+            rows = [_row(reception) for reception in itertools.islice(receptions, _JSON_BATCH)]
+            decode_s += time.perf_counter() - began
+            if not rows:
+                break
+            for spool, has_header in ((frames, True), (unreadable, False)):
+                if batch := [row for row in rows if bool(row["order"]) == has_header]:
+                    spool.write(", " * bool(spool.tell()) + json.dumps(batch, allow_nan=False)[1:-1])
+        for opening, spool in (('{"frames": [', frames), ('], "unreadable": [', unreadable)):
+            sys.stdout.write(opening)
+            spool.seek(0)
+            shutil.copyfileobj(spool, sys.stdout)
+    print(f'], "decode_s": {decode_s}}}', flush=True)
 
 
 def _row(reception: "Reception") -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import json
+import resource
 import tracemalloc
 
 import numpy as np
@@ -9,7 +10,8 @@ from hypothesis import strategies as st
 from modem_channel import white_noise
 
 from radio.modem.transmitter import modulate
-from radio.recording import RecordingError, RecordingWriter, annotate_frames, read_blocks
+from radio.playback.annotation import annotate_frames
+from radio.recording import RecordingError, RecordingWriter, read_blocks
 
 SAMPLES = white_noise(np.random.default_rng(0), 100_001, 0.01)
 
@@ -71,15 +73,16 @@ def test_reading_takes_bounded_memory(tmp_path):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"sample_rate": 1e6}, "sample_rate must be the number 2000000, but is 1000000"),
-        ({"sample_rate": None}, "sample_rate .* missing"),
-        ({"datatype": "cu8"}, 'cf32_le or ci16_le, but is "cu8"'),
-        ({"num_channels": 2}, "num_channels must be 1"),
-        ({"trailing_bytes": 4}, "samples alone"),
+        ({"sample_rate": "fast"}, 'sample_rate must be a number, but is "fast"'),
+        ({"sample_rate": -1}, "sample rate must be above 0"),
+        ({"datatype": "rf32_le"}, "rf32_le, which is real-valued"),
+        ({"datatype": "cf16_le"}, "must be a complex SigMF type .* 'cf16_le'"),
+        ({"datatype": None}, "nothing states how the samples"),
+        ({"num_channels": 0}, "num_channels must be 1 to"),
+        ({"trailing_bytes": -4}, "trailing_bytes must not be negative"),
         ({"dataset": "elsewhere.bin"}, "elsewhere.bin"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:core.dataset is defined")
 def test_unusable_recordings_are_refused_before_any_block(tmp_path, fields, cause):
     with pytest.raises(RecordingError, match=cause):
         read_blocks(record(tmp_path, **fields))
@@ -112,7 +115,8 @@ def test_any_value_of_a_field_is_read_rightly_or_refused(tmp_path_factory, key, 
     except RecordingError as error:
         assert "take.sigmf-meta" in str(error)
     else:
-        np.testing.assert_array_equal(samples, SAMPLES[:9])
+        channels = round(float(value)) if key == "num_channels" and value is not None else 1
+        np.testing.assert_array_equal(samples, SAMPLES[: 9 // channels * channels : channels])
 
 
 def test_an_existing_recording_is_kept(tmp_path):
@@ -120,6 +124,38 @@ def test_an_existing_recording_is_kept(tmp_path):
     with pytest.raises(RecordingError, match="already exists"):
         RecordingWriter(path, "again")
     np.testing.assert_array_equal(read(path), SAMPLES)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_an_overwritten_recording_stays_whole_until_the_new_one_is(tmp_path):
+    path = record(tmp_path, SAMPLES[:50])
+    before = contents(tmp_path)
+    with pytest.raises(KeyboardInterrupt), RecordingWriter(path, "new", overwrite=True) as writer:
+        writer.write(SAMPLES[50:70])
+        assert before.items() <= contents(tmp_path).items()  # what a kill would leave
+        raise KeyboardInterrupt
+    assert contents(tmp_path) == before
+    record(tmp_path, SAMPLES[50:70])
+    np.testing.assert_array_equal(read(path), SAMPLES[50:70])
+    assert contents(tmp_path).keys() == before.keys()
+
+
+@pytest.mark.parametrize("full", ["data", "metadata"])
+def test_a_full_disk_leaves_the_old_recording(tmp_path, full):
+    path = record(tmp_path, SAMPLES[:50])
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="too large"):
+        try:
+            with RecordingWriter(path, "new", overwrite=True) as writer:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+                writer.write(SAMPLES if full == "data" else SAMPLES[:9])
+                writer.annotate(0, 1, "long", "x" * 20_000)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(tmp_path) == before
 
 
 def test_frames_are_annotated_once_beside_the_users_annotations(tmp_path):

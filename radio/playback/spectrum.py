@@ -1,0 +1,55 @@
+"""Finds offsets at which the spectrum, for a moment, has the width of the modem's signal."""
+
+import functools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radio.frontend import Samples
+from radio.units import SYMBOL_RATE_HZ
+
+_BIN_HZ = SYMBOL_RATE_HZ / 16
+_TOP_HZ = 0.4 * SYMBOL_RATE_HZ  # the signal is nearly flat this far from its centre,
+_FOOT_HZ = (0.6 * SYMBOL_RATE_HZ, 0.85 * SYMBOL_RATE_HZ)  # and nearly gone here
+_APART_HZ = 0.25 * SYMBOL_RATE_HZ
+_SLICE_S = 128e-6  # under the shortest burst
+_SLICES_POOLED = 8  # for bursts that are long and weak
+# The weakest burst that decodes stands 3.5 dB over the noise, and noise alone seldom reaches this.
+_LEAST_CONTRAST_DB = 3.0
+
+
+def likely_offsets(samples: Samples, rate_hz: float) -> list[tuple[float, float]]:
+    """Each offset in Hz with the signal's height over its sides in dB, highest first."""
+    bins = 1 << round(math.log2(rate_hz / _BIN_HZ))
+    transforms = max(round(_SLICE_S * rate_hz / bins), 1)
+    slices = len(samples) // (bins * transforms)
+    if not slices:
+        return []
+    window, frequencies_hz, template = _tables(bins, rate_hz)
+    spectra = np.fft.fft(samples[: slices * transforms * bins].reshape(slices, transforms, bins) * window)
+    parts = spectra.view(np.float32)
+    squares = np.einsum("stb,stb->sb", parts, parts)
+    powers = squares[:, ::2] + squares[:, 1::2]
+    pooled = (
+        powers[: slices // _SLICES_POOLED * _SLICES_POOLED].reshape(-1, _SLICES_POOLED, bins).mean(axis=1)
+    )
+    powers = np.concatenate([powers, pooled])
+    levels_db = 10 * np.log10(powers + 1e-8 * powers.max() + 1e-30)
+    contrasts_db = np.fft.irfft(np.fft.rfft(levels_db) * template)
+    contrasts_db[slices:] *= 2  # pooled slices scatter less than half as much
+    best_db, found = contrasts_db.max(axis=0), []
+    while best_db[top := best_db.argmax()] > _LEAST_CONTRAST_DB:
+        found.append((float(frequencies_hz[top]), float(best_db[top])))
+        best_db[np.abs(frequencies_hz - frequencies_hz[top]) < _APART_HZ] = 0
+    return found
+
+
+@functools.lru_cache(maxsize=4)
+def _tables(bins: int, rate_hz: float) -> tuple[NDArray[np.float32], NDArray[np.floating], Samples]:
+    """The window, each bin's frequency, and the transform of a filter that takes feet from top."""
+    frequencies_hz = np.fft.fftfreq(bins, 1 / rate_hz)
+    distances_hz = np.abs(frequencies_hz)
+    top, feet = distances_hz <= _TOP_HZ, (distances_hz >= _FOOT_HZ[0]) & (distances_hz <= _FOOT_HZ[1])
+    template = np.fft.rfft(top / top.sum() - feet / feet.sum()).astype(np.complex64)
+    return np.hanning(bins + 1)[:-1].astype(np.float32), frequencies_hz, template
