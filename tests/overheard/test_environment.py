@@ -1,3 +1,5 @@
+import copy
+import pickle
 import tracemalloc
 import warnings
 
@@ -87,6 +89,46 @@ def test_without_feedback_the_su_is_told_nothing():
 def test_the_papers_reward_weight_is_used():
     env = AccessEnv(None, {"agent.reward_weight": 50, "guard.enabled": False, "run.slots": 300})
     assert set(play(env, lambda seen: 0 if seen[NACK] else 10)[1]) == {50, 1, -1}
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, HYBRID, {"mac.feedback": "cqi"}, {"link.path_loss_db": 140}, {"link.path_loss_db": 127}]
+)
+@pytest.mark.parametrize("access", [(10, 10, 0, 0, 5), (10, 0, 0, 0, 10), (10, 10, 10, 10, 10)])
+def test_the_return_is_the_number_of_deliveries(keys, access):
+    env = AccessEnv(None, keys | {"pu.arrival_rate": 0.2, "run.slots": 1000})
+    summary, rewards = play(env, lambda seen: access[seen[:5].argmax()], 1)
+    assert sum(rewards) == pytest.approx(1000 * summary["su_throughput"], abs=1e-6)
+
+
+def test_the_papers_reward_for_a_free_slot_needs_a_delivery():
+    keys = {"agent.reward_weight": 50, "link.path_loss_db": 132, "run.slots": 300}
+    assert max(play(AccessEnv(None, keys), lambda seen: 0 if seen[NACK] else 10)[1]) == 1
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        HYBRID | {"guard.max_pu_delay_slots": 3, "pu.traffic": "bursty", "pu.count": 2},
+        {"link.fading": "rayleigh", "engine.name": "model"},
+        {"engine.name": "ga"},
+        {"engine.name": "gps"},
+        {
+            "interferers": [{"kind": "bursty", "received_dbm": -85}],
+            "changes": [{"slot": 100, "pu.arrival_rate": 0.6, "link.path_loss_db": 126}],
+        },
+    ],
+)
+def test_a_copy_made_in_mid_episode_goes_on_alike(keys, duplicate):
+    env = gymnasium.make("overheard.environment:overheard/Access-v0", overrides=keys | {"run.slots": 230})
+    env.reset(seed=2)
+    for _ in range(30):
+        env.step(7)
+    twin = duplicate(env)
+    own, copied = ([each.step(6)[1:] for _ in range(200)] for each in (env, twin))
+    assert own == copied and own[-1][-1]["summary"]["su_throughput"] > 0
 
 
 def test_memory_does_not_grow_with_the_episode():
