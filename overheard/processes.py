@@ -12,6 +12,8 @@ from typing import Any, NoReturn
 
 _STANDARD_ERROR = 2
 _REPEAT_S = 0.05
+# The ids of the processes of ours above this one, from the command down. Only ours have the variable.
+_PARENTS = "OVERHEARD_PARENTS"
 # Several processes on few cores lose more to spinning thread pools than they gain from them.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -24,13 +26,36 @@ def start_module(
     Ctrl-C does not reach the process, so its parent decides when it stops. What it prints goes to standard
     error, and so stays out of the parent's JSON.
     """
+    parents = f"{os.environ.get(_PARENTS, '')} {os.getpid()}"
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *map(str, arguments)],
         stdout=_STANDARD_ERROR,
-        env={**_ONE_THREAD, **os.environ, **(env or {})},
+        env={**_ONE_THREAD, **os.environ, **(env or {}), _PARENTS: parents},
         start_new_session=True,
         **options,
     )
+
+
+def claim_process() -> None:
+    """Says that this process is our command, and not a user's program that imports us."""
+    os.environ.setdefault(_PARENTS, "")
+
+
+def is_our_process() -> bool:
+    return _PARENTS in os.environ
+
+
+def is_stopped(pid: int) -> bool:
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False
+
+
+def a_parent_is_stopped() -> bool:
+    """Ctrl-Z reaches only the command, as each process that it starts has a session of its own."""
+    return any(is_stopped(int(pid)) for pid in os.environ.get(_PARENTS, "").split())
 
 
 def kill_and_reap(process: "subprocess.Popen[bytes]") -> None:

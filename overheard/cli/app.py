@@ -12,6 +12,7 @@ from overheard.cli import (
     check,
     demo,
     exam,
+    examples,
     inspection,
     irt,
     items,
@@ -24,7 +25,7 @@ from overheard.cli import (
 )
 from overheard.cli.output import note, signs_of_life
 from overheard.errors import InputError, RunError
-from overheard.processes import repeat_lost_interrupts
+from overheard.processes import claim_process, repeat_lost_interrupts
 
 app = typer.Typer(
     help="A cognitive-radio testbed: a secondary user learns when to send from overheard feedback.",
@@ -36,6 +37,7 @@ app = typer.Typer(
 )
 COMMANDS: tuple[Callable[..., None], ...] = (
     demo.demo,
+    examples.examples,
     runs.run,
     runs.resume,
     runs.node,
@@ -94,6 +96,7 @@ def main() -> None:
         if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, signal.default_int_handler)
     repeat_lost_interrupts()
+    claim_process()
     try:
         app(prog_name="overheard")
     except InputError as error:

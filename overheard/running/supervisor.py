@@ -7,10 +7,8 @@ import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
-import psutil
-
 from overheard.errors import RunError
-from overheard.processes import kill_and_reap, start_module
+from overheard.processes import is_stopped, kill_and_reap, start_module
 from overheard.record.writer import RecordWriter, log_file
 from overheard.running.child import EMULATOR, GRACE_S
 from overheard.running.placement import placing
@@ -21,7 +19,7 @@ _POLL_S = 0.05
 _FROZEN_S = 3.0
 # Time for the others to learn of a failure from the emulator and hand in their last rows.
 _SETTLE_S = 1.0
-# A node that is killed cannot mute its radio.
+# A node mutes its radio sooner than its watchdog would after a kill.
 _MUTING_S = GRACE_S + 0.5
 
 
@@ -31,9 +29,14 @@ class Child:
         self._lifeline, theirs = socket.socketpair()
         with theirs:
             self.process = start_module(
-                "overheard.running.child", name, writer.path, address, stdin=theirs.fileno()
+                "overheard.running.child",
+                name,
+                writer.path,
+                address,
+                stdin=theirs.fileno(),
+                **writer.for_child(),
             )
-        self._watched, self._stopwatch, self._stopped_s = psutil.Process(self.process.pid), Stopwatch(), 0.0
+        self._stopwatch, self._stopped_s = Stopwatch(), 0.0
 
     def failure(self) -> str:
         status = self.process.returncode
@@ -45,9 +48,7 @@ class Child:
         return f"{self.name} died (exit status {status})"
 
     def is_stopped(self) -> bool:
-        with contextlib.suppress(psutil.Error):
-            return self._watched.status() == psutil.STATUS_STOPPED
-        return False
+        return self.process.returncode is None and is_stopped(self.process.pid)
 
     def is_frozen(self) -> bool:
         """The emulator notices this too, but only of a node that has joined."""
