@@ -20,6 +20,7 @@ MAX_OUTPUT_BYTES = 1 << 20  # for one task, the replies themselves aside
 _WARDEN = (sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py")))
 _CHUNK_BYTES = 1 << 16
 _TAIL_BYTES = 1000
+_TICK_S = 0.1
 _EXIT_S = 1.0
 _SWEEP_S = 5.0
 _CANNOT_RUN = (126, 127)
@@ -90,8 +91,9 @@ class Program:
         if self._left_s <= 0:
             raise Fault("hang", self._lateness)
         start = time.monotonic()
-        self._read(longest_s)
-        self._left_s -= time.monotonic() - start
+        self._read(min(longest_s, _TICK_S))
+        # A wait that lasted longer was a suspension of ours, for which the program is not late.
+        self._left_s -= min(time.monotonic() - start, 2 * _TICK_S)
 
     def _read(self, timeout_s: float) -> None:
         for key, _ in self._selector.select(timeout_s):

@@ -8,8 +8,8 @@ from overheard.record.block import Block
 from overheard.record.summary import Summary, Tally
 from overheard.running.simulation import Simulation, all_agents
 from overheard.scenario.model import Scenario
-from overheard.wiring.agents import agent_class, agent_options, blaming_the_agent
-from sim_backend.slot.channel import SlotChannel
+from overheard.wiring.agents import agent_class, agent_options
+from overheard.wiring.blame import call_agent
 
 if TYPE_CHECKING:
     from learning.access.deep.learners import Learners
@@ -57,17 +57,17 @@ def _simulate_cohort(
     simulations = [Simulation(scenario) for scenario in cohort.values()]
     tallies = [Tally(simulation.scenario, simulation.plan.slot_s) for simulation in simulations]
     advance, first = _stepper(simulations), simulations[0]
-    started = time.perf_counter()
-    for slots in first.stretches() if len(cohort) == 1 else _even_stretches(first.scenario.run.slots):
-        with blaming_the_agent(lambda: first.channel.slot):
+    with first.watched():
+        started = time.perf_counter()
+        for slots in first.stretches() if len(cohort) == 1 else _even_stretches(first.scenario.run.slots):
             advance(slots)
-        for index, simulation, tally in zip(cohort, simulations, tallies, strict=True):
-            block = simulation.take_block()
-            tally.add(block)
-            if on_block is not None:
-                on_block(index, block)
-        if on_progress is not None:
-            on_progress(slots * len(cohort))
+            for index, simulation, tally in zip(cohort, simulations, tallies, strict=True):
+                block = simulation.take_block()
+                tally.add(block)
+                if on_block is not None:
+                    on_block(index, block)
+            if on_progress is not None:
+                on_progress(slots * len(cohort))
     elapsed_s = (time.perf_counter() - started) / len(cohort)
     return {index: tally.summary(elapsed_s) for index, tally in zip(cohort, tallies, strict=True)}
 
@@ -82,21 +82,24 @@ def _stepper(simulations: Sequence[Simulation]) -> Callable[[int], None]:
     agents = [all_agents(simulation.scenario) for simulation in simulations]
     if len(simulations) == 1:
         return lambda slots: simulations[0].advance(agents[0], slots)
-    scenario, channels = simulations[0].scenario, [simulation.channel for simulation in simulations]
+    scenario = simulations[0].scenario
     together = agent_class(scenario.agent.name).together  # type: ignore[attr-defined]
     learners = [
         [together([run[su][pu] for run in agents]) for su in range(scenario.su.count)]
         for pu in range(scenario.pu.count)
     ]
-    return lambda slots: _advance(channels, learners, slots)
+    return lambda slots: _advance(simulations, learners, slots)
 
 
-def _advance(channels: Sequence[SlotChannel], by_owner: Sequence[Sequence["Learners"]], slots: int) -> None:
+def _advance(simulations: Sequence[Simulation], by_owner: Sequence[Sequence["Learners"]], slots: int) -> None:
     """`by_owner[pu][su]` has a learner for each channel."""
+    channels = [simulation.channel for simulation in simulations]
     for slot in range(channels[0].slot, channels[0].slot + slots):
+        simulations[0].slot_in_hand = slot
         deciding = by_owner[slot % len(by_owner)]
         observations = zip(*[channel.open_slot() for channel in channels], strict=True)
-        accesses = zip(*[su.act(seen) for su, seen in zip(deciding, observations, strict=True)], strict=True)
+        by_su = [call_agent(su.act, seen) for su, seen in zip(deciding, observations, strict=True)]
+        accesses = zip(*by_su, strict=True)
         outcomes = [channel.close_slot(access) for channel, access in zip(channels, accesses, strict=True)]
         for su, own_outcomes in zip(deciding, zip(*outcomes, strict=True), strict=True):
-            su.learn(own_outcomes)
+            call_agent(su.learn, own_outcomes)

@@ -11,6 +11,8 @@ from overheard.record.writer import RecordWriter
 from overheard.running.notes import store_note
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
+from overheard.wiring.blame import blaming
+from overheard.wiring.stalls import GRACE_S
 from radio.frontend import FrontEndError, Samples
 from sim_backend.iq.warmup import compile_kernels
 from sim_backend.zmq_link.broker import Broker, Tap
@@ -42,7 +44,7 @@ class Emulator(ExitStack):
                 address,
                 fingerprint=scenario.terms(),
                 join_s=scenario.emulator.join_s,
-                stall_s=scenario.emulator.stall_s,
+                stall_s=scenario.emulator.stall_s + GRACE_S,
                 on_wait=on_wait,
                 on_start=partial(self._start, first_slot),
                 on_note=lambda node, note: store_note(self._writer, node, note),
@@ -55,7 +57,7 @@ class Emulator(ExitStack):
 
     def serve(self, writer: RecordWriter) -> None:
         self._writer, self._recordings = writer, Recordings(writer.path)
-        with writer.running():
+        with writer.running(), blaming():
             try:
                 self._broker.serve()
             except FrontEndError as error:

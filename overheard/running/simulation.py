@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 
 from learning.access.agent import Agent
 from mac.logs import node_name
@@ -14,7 +15,8 @@ from overheard.record.summary import Summary, Tally
 from overheard.record.writer import RecordWriter, log_file
 from overheard.scenario.model import Scenario
 from overheard.wiring import network, roles
-from overheard.wiring.agents import blaming_the_agent, checkpoint_of, make_agents
+from overheard.wiring.agents import checkpoint_of, checkpointing, make_agents, watching
+from overheard.wiring.blame import call_agent
 from sim_backend.slot.channel import SlotChannel
 
 _STRETCH_S = 0.1
@@ -31,12 +33,16 @@ class Simulation:
         """`tuner` stands in for the first SU's engine."""
         self.scenario = scenario
         self.plan = network.slot_plan(scenario)
+        self.slot_in_hand = 0  # the channel has moved on by the time that agents learn
         self.channel = SlotChannel(
             network.network(scenario, self.plan),
             self.plan,
             [(roles.pu_transmitter(scenario, pu), PuReceiver(pu)) for pu in range(scenario.pu.count)],
             [
-                (roles.su_transmitter(scenario, self.plan, su, None if su else tuner), SuReceiver(su))
+                (
+                    roles.su_transmitter(scenario, self.plan, su, None if su else tuner),
+                    SuReceiver(su, scenario.pu.count),
+                )
                 for su in range(scenario.su.count)
             ],
             pu_power_dbm=scenario.pu.power_dbm,
@@ -49,14 +55,19 @@ class Simulation:
         channel, sus = self.channel, range(len(agents))
         by_owner = list(zip(*agents, strict=True))
         for slot in range(channel.slot, channel.slot + slots):
+            self.slot_in_hand = slot
             deciding = by_owner[slot % len(by_owner)]
             observations = channel.open_slot()
             accesses = []
             for su in sus:
-                accesses.append(deciding[su].act(observations[su]))
+                accesses.append(call_agent(deciding[su].act, observations[su]))
             outcomes = channel.close_slot(accesses)
             for su in sus:
-                deciding[su].learn(outcomes[su])
+                call_agent(deciding[su].learn, outcomes[su])
+
+    def watched(self) -> AbstractContextManager[None]:
+        """Advance within this, for a failure to name its slot and for a hang to end."""
+        return watching(self.scenario, lambda: self.slot_in_hand)
 
     def stretches(self) -> Iterator[int]:
         """Counts of slots up to the run's end, each sized to take about a tenth of a second."""
@@ -83,26 +94,30 @@ def simulate(scenario: Scenario, agents: Agents | None = None) -> Summary:
     simulation, agents = Simulation(scenario), agents or all_agents(scenario)
     tally = Tally(scenario, simulation.plan.slot_s)
     started = time.perf_counter()
-    for slots in simulation.stretches():
-        simulation.advance(agents, slots)
-        tally.add(simulation.take_block())
+    with simulation.watched():
+        for slots in simulation.stretches():
+            simulation.advance(agents, slots)
+            tally.add(simulation.take_block())
     return tally.summary(time.perf_counter() - started)
 
 
 def record_simulation(simulation: Simulation, agents: Agents, writer: RecordWriter) -> None:
-    with writer.running():
-        writer.start_clock()
-        try:
-            for slots in simulation.stretches():
-                with blaming_the_agent(lambda: simulation.channel.slot):
-                    simulation.advance(agents, slots)
-                _write_rows(simulation, writer)
-        finally:
-            writer.stop_clock()
-            _write_rows(simulation, writer)
+    def save_checkpoints() -> None:
+        with simulation.watched():
             for su, own_agents in enumerate(agents):
                 if checkpoint := checkpoint_of(own_agents):
                     writer.append(checkpoint_file(node_name("su-tx", su)), checkpoint)
+
+    with writer.running(), checkpointing(save_checkpoints):
+        try:
+            with simulation.watched():
+                writer.start_clock()
+                for slots in simulation.stretches():
+                    simulation.advance(agents, slots)
+                    _write_rows(simulation, writer)
+        finally:
+            writer.stop_clock()
+            _write_rows(simulation, writer)
 
 
 def _write_rows(simulation: Simulation, writer: RecordWriter) -> None:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from typing import cast
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from learning.access.agent import Agent
 from mac import stations
-from mac.iq_port import IqPort
+from mac.frames import Feedback
+from mac.iq_port import IqPort, Sync
 from mac.logs import LoggingRole, Role, node_name
 from mac.primary import PuReceiver
 from mac.radio_port import RadioPort
@@ -22,11 +23,14 @@ from overheard.bench.realism import baseband
 from overheard.bench.rig import rig_of
 from overheard.bench.samples import SampleSender
 from overheard.record.reader import Run
+from overheard.record.sync import SyncLog, sync_before
 from overheard.running import notes
 from overheard.running.replay import replay
 from overheard.scenario.model import Scenario
 from overheard.wiring import network, roles
-from overheard.wiring.agents import blaming_the_agent, checkpoint_of, make_agents
+from overheard.wiring.agents import Answerable, checkpoint_of, checkpointing, make_agents, watching
+from overheard.wiring.blame import blaming
+from overheard.wiring.stalls import StallError
 from radio.frontend import FrontEnd, SlippingFrontEnd
 from radio.modem.warmup import compile_kernels
 from radio.seeding import stream
@@ -52,6 +56,9 @@ class Station:
         self._scenario, self._on_wait = scenario, on_wait
         self._plan = plan = network.slot_plan(scenario)
         self._first_slot = 0
+        self._sync_log = SyncLog()
+        self._last_sync: list[int] | None = None
+        self._last_feedback: Feedback | None = None
         self._agents: list[Agent] = []
         self._role: LoggingRole
         self._one_slot: Callable[[IqPort], None]
@@ -72,24 +79,33 @@ class Station:
                         plan.window_samples, scenario.sensing.p_false_alarm
                     )
                 sensor = self._measuring_sensor or network.sensor(scenario, plan)
+                agents = list(map(Answerable, self._agents))
                 self._one_slot = partial(
-                    stations.su_transmitter_slot, su_tx, plan=plan, agents=self._agents, sensor=sensor
+                    stations.su_transmitter_slot, su_tx, plan=plan, agents=agents, sensor=sensor
                 )
             case "su-rx":
-                self._role = su_rx = SuReceiver(index)
+                self._role = su_rx = SuReceiver(index, scenario.pu.count)
                 self._one_slot = partial(stations.su_receiver_slot, su_rx, plan=plan, power_dbm=power_dbm)
         compile_kernels()
 
     def catch_up(self, run: Run) -> None:
         """Brings it to the slot at which `run` goes on."""
         slot = self._first_slot = run.first_slot
-        with blaming_the_agent(lambda: slot):
-            replay(run, slot, self._role, self._agents)
+        with watching(self._scenario, lambda: slot):
+            self._last_feedback = replay(run, slot, self._role, list(map(Answerable, self._agents)))
+        self._last_sync = sync_before(run.path, self.name, slot)
 
     def run(
-        self, front_end: FrontEnd, note: Callable[[bytes], None], stop: threading.Event | None = None
+        self,
+        front_end: FrontEnd,
+        note: Callable[[bytes], None],
+        stop: threading.Event | None = None,
+        on_stall: Callable[[StallError], None] | None = None,
     ) -> None:
-        """Goes through the run's slots, or until `stop`. However it ends, the recorder gets every note."""
+        """Goes through the run's slots, or until `stop`. However it ends, the recorder gets every note.
+
+        If the agent or engine hangs, this may never return; another thread then calls `on_stall`.
+        """
         payloads = stream(self._scenario.run.seed, f"payloads {self.name}")
         samples = SampleSender(self._scenario, self.name, self._plan.slot_samples, note)
         if self._plan.marks:
@@ -97,22 +113,55 @@ class Station:
             note(notes.STARTED)
         else:
             port = IqPort(front_end, self._plan, self._role, payloads)
-            port.start_at(self._first_slot, self._drift_samples())
+            self._take_up(port)
+
+        def give_up(stall: StallError) -> None:
+            assert on_stall is not None
+            self._send_rows(note)
+            on_stall(stall)
+
+        def watched() -> AbstractContextManager[None]:
+            if not self._agents:
+                return blaming(lambda: port.slot)
+            return watching(self._scenario, lambda: port.slot, on_stall and give_up)
+
+        def send_checkpoint() -> None:
+            with watched():
+                checkpoint = checkpoint_of(self._agents)
+            notes.send(note, notes.CHECKPOINT, checkpoint)
+
+        with closing(samples), checkpointing(send_checkpoint), watched():
+            self._play(port, note, stop)
+
+    def _play(self, port: IqPort, note: Callable[[bytes], None], stop: threading.Event | None) -> None:
         logged = time.monotonic()
         try:
-            with blaming_the_agent(lambda: port.slot) if self._agents else nullcontext():
-                for port.slot in range(self._first_slot, self._scenario.run.slots):
-                    if stop is not None and stop.is_set():
-                        break
-                    port.begin_slot()
-                    self._one_slot(port)
-                    if time.monotonic() - logged > _LOG_INTERVAL_S:
-                        notes.send(note, notes.LOG, self._role.take_rows())
-                        logged = time.monotonic()
+            for port.slot in range(self._first_slot, self._scenario.run.slots):
+                if stop is not None and stop.is_set():
+                    break
+                port.begin_slot()
+                self._one_slot(port)
+                if not self._plan.marks:
+                    self._sync_log.add(port.slot, port.sync)
+                if time.monotonic() - logged > _LOG_INTERVAL_S:
+                    self._send_rows(note)
+                    logged = time.monotonic()
         finally:
-            notes.send(note, notes.LOG, self._role.take_rows())
-            notes.send(note, notes.CHECKPOINT, checkpoint_of(self._agents))
-            samples.close()
+            self._send_rows(note)
+
+    def _send_rows(self, note: Callable[[bytes], None]) -> None:
+        # In this order, so that no kill leaves a logged slot without its synchronisation.
+        notes.send(note, notes.SYNC, self._sync_log.take_rows())
+        notes.send(note, notes.LOG, self._role.take_rows())
+
+    def _take_up(self, port: IqPort) -> None:
+        if self._last_sync is None:
+            port.start_at(self._first_slot, self._drift_samples())
+            return
+        port.restore(self._first_slot - 1, Sync(*self._last_sync))
+        if (feedback := self._last_feedback) is not None:
+            # Receivers take a slot's beacon with the next slot, so it must be on the air again.
+            port.send_control(self._plan.feedback[feedback.node], feedback, self._scenario.pu.power_dbm)
 
     def _drift_samples(self) -> int:
         """How far this node's count is ahead of the beacon's by the first slot."""

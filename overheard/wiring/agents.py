@@ -3,20 +3,22 @@
 import importlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from learning.access.agent import Agent, AgentOptions, Context
 from mac.logs import node_name
-from mac.secondary import BadAccessError
+from mac.observation import Observation, Outcome
 from overheard.errors import InputError, RunError
 from overheard.record.checkpoint import checkpoint_bytes, restore_checkpoint
 from overheard.scenario.keys import explain, keys_of, unknown_key
 from overheard.scenario.model import Scenario
+from overheard.wiring.blame import AgentError, blaming, call_agent
 from overheard.wiring.plugins import class_in_file, describe, unknown_plugin
-from radio.frontend import FrontEndError
+from overheard.wiring.stalls import StallError, watched
 from radio.seeding import stream
 
 BUILT_IN = {
@@ -34,20 +36,32 @@ _SHARED_OPTIONS = {"access", "reward_weight", "preset"}
 
 def make_agents(scenario: Scenario, su_index: int = 0, kind: type[Agent] | None = None) -> list[Agent]:
     """One SU's agents, one for each PU. `kind` stands in for the scenario's `agent.name`."""
-    kind = kind or agent_class(scenario.agent.name)
-    options = agent_options(scenario, kind)
-    name = node_name("su-tx", su_index)
-    agents = []
-    for pu in range(scenario.pu.count):
-        rng = stream(scenario.run.seed, f"agent {name} {pu}")
-        model = scenario.access_model() if kind.is_told_the_model else None
-        try:
-            agents.append(kind(Context(rng, scenario.mac.feedback, scenario.sensing.enabled, options, model)))
-        except Exception as error:
-            raise InputError(f"{kind.__name__}(context) failed: {describe(error)}") from error
-    if scenario.agent.checkpoint is not None:
-        restore_checkpoint(Path(scenario.agent.checkpoint), name, agents)
+    name, agents = node_name("su-tx", su_index), []
+    with watching(scenario):
+        with _refusing(f"loading {scenario.agent.name}"):
+            kind = kind or call_agent(agent_class, scenario.agent.name)
+        options = agent_options(scenario, kind)
+        for pu in range(scenario.pu.count):
+            rng = stream(scenario.run.seed, f"agent {name} {pu}")
+            model = scenario.access_model() if kind.is_told_the_model else None
+            context = Context(rng, scenario.mac.feedback, scenario.sensing.enabled, options, model)
+            with _refusing(f"{kind.__name__}(context)"):
+                agents.append(call_agent(kind, context))
+        if scenario.agent.checkpoint is not None:
+            with _refusing(f"{kind.__name__}.restore(state)"):
+                call_agent(partial(restore_checkpoint, Path(scenario.agent.checkpoint), name), agents)
     return agents
+
+
+@contextmanager
+def _refusing(what: str) -> Iterator[None]:
+    """An agent that fails before the run is bad input."""
+    try:
+        yield
+    except AgentError as error:
+        if isinstance(cause := error.__cause__ or error, InputError):
+            raise cause from cause.__cause__
+        raise InputError(f"{what} failed: {describe(cause)}") from cause
 
 
 def agent_class(name: str) -> type[Agent]:
@@ -79,20 +93,47 @@ def agent_options(scenario: Scenario, kind: type[Agent]) -> AgentOptions:
         raise InputError(f"with agent {scenario.agent.name}: {reason}") from None
 
 
-@contextmanager
-def blaming_the_agent(slot: Callable[[], int]) -> Iterator[None]:
-    try:
-        yield
-    except (FrontEndError, InputError, RunError):
-        raise
-    except BadAccessError as error:
-        raise RunError(f"in slot {slot()} {error}") from error
-    except (Exception, SystemExit) as error:
-        raise RunError(f"the agent failed in slot {slot()}: {describe(error)}") from error
+def watching(
+    scenario: Scenario,
+    slot: Callable[[], int] | None = None,
+    on_stall: Callable[[StallError], None] | None = None,
+) -> AbstractContextManager[None]:
+    """Within it, a failure names its culprit and slot, and an agent or engine that hangs ends the run."""
+    is_users = scenario.agent.name.lower() not in BUILT_IN or ".py" in scenario.engine.name
+    return watched(scenario.emulator.stall_s, slot, is_users, on_stall)
+
+
+blaming_the_agent = blaming
+
+
+class Answerable(Agent):
+    """An agent for code that calls it directly, so that its failures and stalls are known for its own."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def act(self, seen: Observation) -> float:
+        return call_agent(self._agent.act, seen)
+
+    def learn(self, outcome: Outcome) -> None:
+        call_agent(self._agent.learn, outcome)
 
 
 def checkpoint_of(agents: Sequence[Agent]) -> bytes:
     try:
-        return checkpoint_bytes(agents)
-    except Exception as error:
-        raise RunError(f"the agent's state() gave no checkpoint: {describe(error)}") from error
+        return call_agent(checkpoint_bytes, agents)
+    except AgentError as error:
+        cause = error.__cause__ or error
+        raise RunError(f"the agent's state() gave no checkpoint: {describe(cause)}") from cause
+
+
+@contextmanager
+def checkpointing(save: Callable[[], None]) -> Iterator[None]:
+    """Saves however the block ends. An agent that has failed may fail again, which must not hide why."""
+    try:
+        yield
+    except BaseException:
+        with suppress(RunError):
+            save()
+        raise
+    save()

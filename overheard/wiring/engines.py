@@ -2,20 +2,24 @@
 
 import importlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from learning.engines.costs import FRAME_BYTES, POWERS_DBM
-from learning.engines.engine import Engine, IllegalSettingError, Task, Weights
+from learning.engines.engine import Engine, IllegalSettingError, Measurement, Setting, Task, Weights
 from learning.engines.tuning import EngineTuner, Restarting
 from mac.logs import node_name
 from mac.slot_plan import SlotPlan
-from mac.tuning import Burst, Transmission, Tuner
-from overheard.errors import InputError, RunError
+from mac.tuning import Burst, Tuner
+from overheard.errors import InputError
 from overheard.exams.candidate import EXEC, Candidate
 from overheard.scenario.model import Scenario
-from overheard.wiring.plugins import class_in_file, describe, unknown_plugin
+from overheard.wiring.agents import watching
+from overheard.wiring.blame import EngineError, call_engine
+from overheard.wiring.plugins import class_in_file, unknown_plugin
 from radio.modem.layout import ORDERS, burst_samples
 from radio.seeding import stream
 from radio.units import MAX_POWER_DBM, SAMPLE_RATE_HZ, samples_in
@@ -55,9 +59,10 @@ def tuner(scenario: Scenario, plan: SlotPlan, su_index: int) -> Tuner | None:
         return None
     kind, task = _kind(scenario), run_task(scenario)
     rng = stream(scenario.run.seed, f"engine {node_name('su-tx', su_index)}")
-    with _blaming_the_engine():
-        engine = kind(replace(task, budget=None), rng) if kind.follows_link else Restarting(kind, task, rng)
-    return _Blamed(EngineTuner(engine, plan))
+    make = partial(_Answerable, kind)
+    with watching(scenario):
+        engine = make(replace(task, budget=None), rng) if kind.follows_link else Restarting(make, task, rng)
+    return _Tuner(engine, plan)
 
 
 def run_task(scenario: Scenario) -> Task:
@@ -89,31 +94,38 @@ def run_task(scenario: Scenario) -> Task:
 def _kind(scenario: Scenario) -> type[Engine] | Candidate:
     if scenario.engine.name.startswith(EXEC):
         return Candidate(scenario.engine.name)
-    return engine_class(scenario.engine.name)
+    with watching(scenario):
+        try:
+            return call_engine(engine_class, scenario.engine.name)
+        except EngineError as error:
+            raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
 
 
-@contextmanager
-def _blaming_the_engine() -> Iterator[None]:
-    try:
-        yield
-    except IllegalSettingError as error:
-        raise RunError(f"the engine gave an illegal setting: {error}") from error
-    except RunError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise RunError(f"the engine failed: {describe(error)}") from error
+class _Answerable(Engine):
+    """An engine whose failures and stalls are known for its own, and not for its tuner's."""
+
+    def __init__(
+        self, kind: Callable[[Task, np.random.Generator], Engine], task: Task, rng: np.random.Generator
+    ) -> None:
+        super().__init__(task, rng)
+        self._engine = call_engine(kind, task, rng)
+
+    def propose(self) -> Setting | None:
+        return call_engine(self._engine.propose)
+
+    def tell(self, setting: Setting, measurement: Measurement) -> None:
+        call_engine(self._engine.tell, setting, measurement)
+
+    def answer(self) -> Setting:
+        return call_engine(self._engine.answer)
+
+    def collided(self, setting: Setting, pu_harmed: bool | None) -> None:
+        call_engine(self._engine.collided, setting, pu_harmed)
 
 
-class _Blamed:
-    """Keeps an engine's failure from being taken for the agent's."""
-
-    def __init__(self, tuner: Tuner) -> None:
-        self._tuner = tuner
-
-    def next_burst(self) -> Burst | None:
-        with _blaming_the_engine():
-            return self._tuner.next_burst()
-
-    def learn(self, transmission: Transmission) -> None:
-        with _blaming_the_engine():
-            self._tuner.learn(transmission)
+class _Tuner(EngineTuner):
+    def next_burst(self) -> Burst:
+        try:
+            return super().next_burst()
+        except IllegalSettingError as error:
+            raise EngineError(f"the engine gave an illegal setting: {error}") from error

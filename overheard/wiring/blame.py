@@ -1,0 +1,59 @@
+"""Tells a failure of an agent or engine from one of our own: theirs come out of the two calls here."""
+
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from mac.secondary import BadAccessError
+from overheard.errors import InputError, RunError
+from overheard.wiring.plugins import describe
+from radio.frontend import FrontEndError
+
+Argument = TypeVar("Argument")
+Result = TypeVar("Result")
+
+
+class AgentError(RunError):
+    """Its cause is what the agent raised."""
+
+
+class EngineError(RunError):
+    """The message says what the engine did."""
+
+
+def call_agent(method: Callable[[Argument], Result], argument: Argument) -> Result:
+    try:
+        return method(argument)
+    except (Exception, SystemExit) as error:
+        raise AgentError(f"the agent failed: {describe(error)}") from error
+
+
+def call_engine(method: Callable[..., Result], *arguments: Any) -> Result:
+    try:
+        return method(*arguments)
+    except RunError as error:  # a program's fault, already worded
+        raise EngineError(str(error)) from error
+    except (Exception, SystemExit) as error:
+        raise EngineError(f"the engine failed: {describe(error)}") from error
+
+
+@contextmanager
+def blaming(slot: Callable[[], int] | None = None) -> Iterator[None]:
+    """Makes any failure in the block a RunError that says whose it was, and in which slot."""
+    try:
+        yield
+    except (AgentError, EngineError, BadAccessError) as error:
+        if slot is None:
+            raise
+        if isinstance(error, AgentError) and (cause := error.__cause__) is not None:
+            raise RunError(f"the agent failed in slot {slot()}: {describe(cause)}") from cause
+        raise RunError(f"in slot {slot()} {error}") from error
+    except (FrontEndError, InputError, RunError, OSError):
+        raise
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise RunError(
+            f"Overheard itself failed{'' if slot is None else f' in slot {slot()}'}: "
+            f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno}); please report this bug"
+        ) from error
