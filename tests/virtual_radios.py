@@ -17,8 +17,8 @@ import tomli_w
 
 from hw_configs.catalogue import profiles
 from overheard import load_scenario
+from overheard.bench.drivers import load_driver
 from overheard.bench.in_process import all_playing
-from overheard.bench.radios import load_driver
 from overheard.bench.rig import rig_of
 from overheard.bench.virtual import radios_served
 from overheard.record.block import Block

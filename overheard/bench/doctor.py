@@ -4,8 +4,8 @@ import importlib.metadata
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from overheard.bench.drivers import load_driver
 from overheard.bench.preflight import radio_faults
-from overheard.bench.radios import load_driver
 from overheard.bench.rig import Rig, rig_of
 from overheard.bench.virtual import radios_served
 from overheard.scenario.model import Scenario

@@ -15,6 +15,8 @@ from overheard.running.station import Station
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
 from overheard.wiring.agents import agent_class
+from overheard.wiring.blame import blaming
+from overheard.wiring.stalls import GRACE_S
 from radio.frontend import FrontEndError
 from radio.streaming.shared import RadioFrontEnd, SharedRadio
 from radio.units import SAMPLE_RATE_HZ
@@ -55,21 +57,21 @@ class RadioNode:
         def fail(error: BaseException) -> None:
             if not stop.is_set():
                 failures.append(error)
+                stop.set()
 
         def play(station: Station, front_end: RadioFrontEnd) -> None:
             try:
-                station.run(front_end, partial(note, station.name))
+                with blaming():
+                    station.run(front_end, partial(note, station.name), on_stall=fail)
             except BaseException as error:
                 fail(error)
-                stop.set()
             front_end.close()
 
         turnaround_samples = network.slot_plan(self._scenario).turnaround_samples
         try:
-            with streaming(self._rig, self.name, address, turnaround_samples) as stream:
-                shared = SharedRadio(
-                    stream, None if self._rig.on_wall_clock else self._scenario.emulator.stall_s
-                )
+            with blaming(), streaming(self._rig, self.name, address, turnaround_samples) as stream:
+                stall_s = self._scenario.emulator.stall_s + GRACE_S
+                shared = SharedRadio(stream, stall_s, self._rig.on_wall_clock)
                 for station in self._stations:
                     arguments = station, shared.front_end(station.name)
                     threads.append(threading.Thread(target=play, args=arguments, daemon=True))
@@ -77,7 +79,7 @@ class RadioNode:
                     thread.start()
                 started_cpu_s = time.process_time()
                 shared.pump(stop)
-        except FrontEndError as error:
+        except (FrontEndError, RunError) as error:
             fail(error)
         for thread in threads:
             thread.join(_LAST_ROWS_S)

@@ -11,9 +11,10 @@ from typing import TypeVar
 from hw_configs.bench import Bench
 from hw_configs.safety import duty_cycle_cap
 from overheard.bench import arming
+from overheard.bench.drivers import load_driver, open_radio
+from overheard.bench.permit import permit, permit_on_virtual_time
 from overheard.bench.rig import Rig
 from overheard.errors import InputError
-from radio.devices import pluto, soapy
 from radio.devices.contract import Radio, RadioError, Tuning
 from radio.streaming.limits import TransmitLimits
 from radio.streaming.stream import MAX_TURNAROUND_S, RadioStream, queue_blocks
@@ -36,14 +37,6 @@ def require_arming(rig: Rig) -> None:
         )
 
 
-def load_driver(driver: str, virtual: bool) -> None:
-    (pluto if driver == "pluto" else soapy).load_library()
-    if driver == "soapy" and virtual:
-        from sim_backend.virtual.soapy import load_module
-
-        load_module()
-
-
 def require_drivers(rig: Rig, radios: Iterable[str]) -> None:
     try:
         for driver in {rig.bench.kind_of(rig.bench.radios[name]).driver for name in radios}:
@@ -55,10 +48,9 @@ def require_drivers(rig: Rig, radios: Iterable[str]) -> None:
 def open_muted(bench: Bench, name: str, address: str | None = None, timeout_s: float = _TIMEOUT_S) -> Radio:
     """`address` is that of a virtual radio."""
     settings = bench.radios[name]
-    if bench.kind_of(settings).driver == "pluto":
-        return pluto.Pluto(address or settings.address, timeout_s)
     antennas = ("", "") if address else (bench.tx_port, bench.rx_port)
-    return soapy.Soapy(address or settings.address, timeout_s, settings.timed, antennas)
+    driver = bench.kind_of(settings).driver
+    return open_radio(driver, address or settings.address, timeout_s, settings.timed, antennas)
 
 
 @contextmanager
@@ -84,11 +76,16 @@ def streaming(
 ) -> Iterator[RadioStream]:
     """The only way to a radio that transmits. Given no turnaround, it finds the least that holds."""
     require_arming(rig)
-    with tuned(rig, name, address, turnaround_samples or samples_in(MAX_TURNAROUND_S)) as radio:
+    settings = rig.bench.radios[name]
+    driver, is_virtual = rig.bench.kind_of(settings).driver, rig.virtual is not None
+    with (
+        permit(driver, address or settings.address, is_virtual, _TIMEOUT_S)
+        if rig.on_wall_clock
+        else permit_on_virtual_time() as renew,
+        tuned(rig, name, address, turnaround_samples or samples_in(MAX_TURNAROUND_S)) as radio,
+    ):
         limits = TransmitLimits(duty_cycle_cap(rig.bench))
-        yield RadioStream(
-            radio, name, turnaround_samples or 0, limits, finds_turnaround=not turnaround_samples
-        )
+        yield RadioStream(radio, name, turnaround_samples or 0, limits, renew, not turnaround_samples)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -13,6 +14,7 @@ from overheard.running.rendezvous import private_address
 from overheard.running.simulation import Simulation, all_agents
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
+from overheard.wiring.blame import blaming
 
 Send = Callable[[Burst], Transmission]
 
@@ -46,16 +48,28 @@ def unrealisable(scenario: Scenario) -> str | None:
 
 
 class Handover:
-    """A tuner that waits for each burst from the caller."""
+    """A tuner that waits for each burst from the caller.
 
-    def __init__(self, waits: bool = True) -> None:
-        self._waits = waits
+    On the wall clock nothing can wait, so the SU is silent meanwhile, for at most `patience_s`.
+    """
+
+    def __init__(self, patience_s: float | None = None) -> None:
+        self._patience_s, self._idle_since_s = patience_s, time.monotonic()
         self.bursts: queue.SimpleQueue[Burst | None] = queue.SimpleQueue()
         self.transmissions: queue.SimpleQueue[Transmission] = queue.SimpleQueue()
         self.stop = threading.Event()
 
     def next_burst(self) -> Burst | None:
-        return None if self.stop.is_set() or (not self._waits and self.bursts.empty()) else self.bursts.get()
+        if self.stop.is_set():
+            return None
+        if self._patience_s is not None and self.bursts.empty():
+            if time.monotonic() - self._idle_since_s > self._patience_s:
+                raise RunError(
+                    f"muted, as the engine asked for no probe within emulator.stall_s = {self._patience_s:g}"
+                )
+            return None
+        self._idle_since_s = time.monotonic()
+        return self.bursts.get()
 
     def learn(self, transmission: Transmission) -> None:
         self.transmissions.put(transmission)
@@ -87,7 +101,8 @@ def _on_slot(scenario: Scenario) -> Iterator[Send]:
         while handover.transmissions.empty():
             if simulation.channel.slot >= scenario.run.slots:
                 raise RunError(_OUT_OF_SLOTS)
-            simulation.advance(agents, 1)
+            with blaming():
+                simulation.advance(agents, 1)
         simulation.take_rows()
         return handover.transmissions.get()
 
@@ -138,7 +153,7 @@ def _on_radios(scenario: Scenario) -> Iterator[Send]:
     from overheard.bench.virtual import radios_served
 
     rig = ready_rig(scenario)
-    handover = Handover(waits=not rig.on_wall_clock)
+    handover = Handover(scenario.emulator.stall_s if rig.on_wall_clock else None)
     with (
         radios_served(scenario, rig) as served,
         all_playing(scenario, rig, served, _ignore, handover.stop, handover) as workers,

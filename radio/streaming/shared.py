@@ -18,12 +18,13 @@ class SharedRadio:
     """Make every front end, then `pump` in one thread while each role works in another.
 
     On the wall clock the streams wait only briefly for a role, whose burst is otherwise late. On virtual
-    time, which `stall_s` selects, they wait that long, so nothing depends on how threads are scheduled.
+    time they wait for it, so nothing depends on how threads are scheduled. Either way they end if a role is
+    `stall_s` behind.
     """
 
-    def __init__(self, stream: RadioStream, stall_s: float | None = None) -> None:
+    def __init__(self, stream: RadioStream, stall_s: float, on_wall_clock: bool = False) -> None:
         self.stream = stream
-        self._stall_s = stall_s
+        self._stall_s, self._on_wall_clock = stall_s, on_wall_clock
         self._changed = threading.Condition()
         self._front_ends: list[RadioFrontEnd] = []
         self._blocks: deque[tuple[int, Samples]] = deque()
@@ -53,6 +54,8 @@ class SharedRadio:
             ):
                 if woke:
                     self._wait_for_roles(stop)
+                if self._on_wall_clock:
+                    self._give_up_on_roles_before(self._available - samples_in(self._stall_s))
                 woke = self._move_one_block(self._zero)
         except BaseException as error:
             why = str(error)
@@ -89,14 +92,19 @@ class SharedRadio:
 
     def _wait_for_roles(self, stop: threading.Event) -> None:
         with self._changed:
-            if self._stall_s is None:
+            if self._on_wall_clock:
                 block_s = self.stream.block_samples / SAMPLE_RATE_HZ
                 self._changed.wait_for(lambda: not self._busy_roles(), block_s)
                 return
             for _ in range(round(self._stall_s / _TICK_S)):
                 if self._changed.wait_for(lambda: not self._busy_roles(), _TICK_S) or stop.is_set():
                     return
-            raise FrontEndError(f"{self._busy_roles()[0]} has not answered for {self._stall_s:g} s")
+            self._give_up_on_roles_before(self._available)
+
+    def _give_up_on_roles_before(self, index: int) -> None:
+        for each in self._front_ends:
+            if each.awaited <= index:
+                raise FrontEndError(f"{each.name} has not answered for {self._stall_s:g} s")
 
     def _wait(self, until: Callable[[], bool]) -> int:
         """With the lock held. Returns the stream's index of sample 0."""

@@ -1,6 +1,7 @@
 """Keeps one radio's two streams running, with the count of received samples as the clock."""
 
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class RadioStream:
 
     Samples go to the radio as far ahead as the turnaround allows, which leaves the host the most time.
     With `finds_turnaround`, each slip adds a block to it, until it is one that this host can hold.
+    `renew` is called before the radio starts and with each block, and raises if it may not transmit.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class RadioStream:
         name: str,
         turnaround_samples: int,
         limits: TransmitLimits,
+        renew: Callable[[], None],
         finds_turnaround: bool = False,
     ) -> None:
         self.name, self.turnaround_samples, self.limits = name, turnaround_samples, limits
@@ -48,7 +51,7 @@ class RadioStream:
         self.sound_from = NEVER  # no sample was lost from this index on, and bursts land where they should
         self.hears_itself = True
         self.slips = 0
-        self._radio, self._finds_turnaround = radio, finds_turnaround
+        self._radio, self._renew, self._finds_turnaround = radio, renew, finds_turnaround
         self._lock = threading.Lock()
         self._offset: int | None = None  # a receive index less the transmit index that airs at that moment
         self._written_until = 0
@@ -72,6 +75,7 @@ class RadioStream:
 
     def start(self) -> None:
         radio = self._radio
+        self._renew()
         radio.start()
         block = radio.block_samples
         if self.turnaround_samples < MIN_TURNAROUND_BLOCKS * block:
@@ -99,6 +103,7 @@ class RadioStream:
         self._doubted, self.sound_from = True, NEVER
 
     def feed(self) -> None:
+        self._renew()
         block, offset = self.block_samples, self._offset
         horizon = self.received_until + self.turnaround_samples - (offset or 0)
         if self._radio.timed:
