@@ -11,6 +11,8 @@ from radio.units import db_to_amplitude, power_to_db
 # Half the modem's band, and what a crystal of 25 ppm adds at 6 GHz.
 HALF_WIDTH_HZ = 850e3
 DAMAGE_MARGIN_DB = 6.0
+# The least loss between two antennas side by side, as a radio's own are. It is our own cautious figure.
+ANTENNA_COUPLING_DB = 15.0
 
 
 def check_bench(bench: Bench) -> None:
@@ -67,6 +69,7 @@ def _power_faults(bench: Bench) -> Iterator[str]:
         for name, dbm in peaks_dbm.items():
             if (excess_db := dbm + bench.antenna_gain_dbi - bands()[bench.band].max_eirp_dbm) > 0:
                 yield f"{name} could exceed the band's limit; lower max_power_db by {excess_db:.1f}"
+        yield from _coupling_faults(bench, peaks_dbm)
     elif bench.attenuation_db is None:
         yield "a cabled bench needs attenuation_db: the least loss from any transmitter to any receiver"
     else:
@@ -81,6 +84,21 @@ def _power_faults(bench: Bench) -> Iterator[str]:
                 f"attenuation_db = {bench.attenuation_db:g} is too little: a receiver is damaged at "
                 f"{damage_dbm:g} dBm; fit at least {needed_db:.1f} dB"
             )
+
+
+def _coupling_faults(bench: Bench, peaks_dbm: dict[str, float]) -> Iterator[str]:
+    """Any two antennas may stand as close as a radio's own, so each receiver must bear the strongest."""
+    source = max(peaks_dbm, key=peaks_dbm.__getitem__)
+    coupled_dbm = peaks_dbm[source] - ANTENNA_COUPLING_DB
+    limits_dbm = {name: bench.kind_of(radio).damage_dbm for name, radio in bench.radios.items()}
+    sink = min([source, *limits_dbm], key=limits_dbm.__getitem__)
+    if (excess_db := coupled_dbm - limits_dbm[sink]) >= 0:
+        receiver = "its own receiver" if sink == source else f"the receiver of {sink}"
+        yield (
+            f"antennas side by side may couple at {ANTENNA_COUPLING_DB:g} dB, so {source} could put "
+            f"{coupled_dbm:.1f} dBm into {receiver}, which is damaged at {limits_dbm[sink]:g} dBm; "
+            f"lower max_power_db by more than {excess_db:.1f}"
+        )
 
 
 def _address_faults(bench: Bench) -> Iterator[str]:

@@ -8,10 +8,10 @@ from hw_configs.safety import duty_cycle_cap
 from mac.radio_port import Baseband
 from mac.slot_plan import SlotPlan
 from overheard.bench.rig import Rig
-from overheard.scenario.model import Scenario
+from overheard.scenario.model import Scenario, SensingSettings
 from overheard.wiring import network
 from radio.streaming.limits import DUTY_WINDOW_SAMPLES
-from radio.units import MAX_POWER_DBM, NOISE_DBM, TX_FULL_SCALE_DBM
+from radio.units import MAX_POWER_DBM, NOISE_DBM, TX_FULL_SCALE_DBM, samples_in
 from sim_backend.iq.dropouts import DropoutStates
 from sim_backend.network import Link
 
@@ -34,6 +34,19 @@ def impossibilities(scenario: Scenario, rig: Rig, plan: SlotPlan) -> Iterator[st
                 yield f"the scenario sets links between nodes, which {_VIRTUAL_ONLY}"
         if scenario.nodes or scenario.pu.path_loss_db != _DEFAULT_LOSS_DB:
             yield f"the scenario sets nodes or pu.path_loss_db, which {_VIRTUAL_ONLY}"
+        if scenario.channel.preset != "ideal":
+            yield f"the scenario sets channel.preset, which {_VIRTUAL_ONLY}"
+        if scenario.sensing.p_detect != SensingSettings().p_detect:
+            yield f"the scenario sets sensing.p_detect, which {_VIRTUAL_ONLY}"
+        if set(_path_losses_db(scenario).values()) != {_DEFAULT_LOSS_DB} and (
+            shortfall := path_loss_shortfall(scenario, rig)
+        ):
+            yield shortfall
+    if 0 < samples_in(scenario.mac.turnaround_s) < samples_in(rig.turnaround_s):
+        yield (
+            f"mac.turnaround_s = {scenario.mac.turnaround_s:g} is less than the bench's own "
+            f"{rig.turnaround_s:g}; leave it out"
+        )
     cap = duty_cycle_cap(rig.bench)
     for radio, nodes in rig.roles.items():
         slots = DUTY_WINDOW_SAMPLES // plan.slot_samples + 2

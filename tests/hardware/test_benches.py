@@ -2,6 +2,7 @@
 
 import sys
 import tomllib
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
@@ -81,6 +82,51 @@ def test_a_shipped_profile_lacks_only_its_addresses(tmp_path, profile):
 def test_a_bad_bench_is_refused_with_its_cause(tmp_path, keys, cause):
     with pytest.raises(InputError, match=cause):
         feasible_rig(on_bench(real(tmp_path, **keys)))
+
+
+@pytest.mark.parametrize(
+    ("device", "peak_dbm", "others", "cause"),
+    [
+        (
+            "usrp-b2xx",
+            10,
+            {},
+            r"-5\.0 dBm into its own receiver, which is damaged at -15 dBm.* more than 10\.0",
+        ),
+        ("usrp-b2xx", -0.5, {}, None),
+        ("limesdr", 2, {}, "damaged at -15"),
+        ("bladerf", 10, {}, "damaged at -5"),
+        ("bladerf", 9, {}, None),
+        ("bladerf", 9, {"device": "limesdr", "max_power_db": -40}, "into the receiver of su-rx"),
+        ("usrp-b2xx", -20, {"full_scale_dbm": 40, "max_power_db": -35}, "su-rx could put -10.0 dBm"),
+    ],
+)
+def test_over_the_air_no_receiver_can_be_damaged_through_the_antennas(
+    tmp_path, device, peak_dbm, others, cause
+):
+    listed = radios("driver=none,serial={}")
+    listed["su-rx"] |= others
+    air = {"connection": "air", "band": "ism-433", "frequency_hz": 433.92e6, "antenna_gain_dbi": 0}
+    power_db = peak_dbm - {"bladerf": 15}.get(device, 20)
+    scenario = on_bench(real(tmp_path, device=device, max_power_db=power_db, radios=listed, **air))
+    with pytest.raises(InputError, match=cause) if cause else nullcontext():
+        assert rig_of(scenario).bench.connection == "air"
+
+
+@pytest.mark.parametrize(
+    ("bench", "keys", "cause"),
+    [
+        ({}, {"sensing.enabled": True, "sensing.p_detect": 0.7}, "sensing.p_detect"),
+        ({}, {"channel.preset": "pluto"}, "channel.preset"),
+        ({}, {"link.path_loss_db": 110}, "calibrate measures it"),
+        ({"su_link_loss_db": 104}, {"link.path_loss_db": 90}, "less than the bench's own 104"),
+        ({"turnaround_s": 0.05}, {"mac.turnaround_s": 0.02}, "less than the bench's own 0.05"),
+    ],
+)
+def test_a_key_that_a_real_bench_would_ignore_is_refused(tmp_path, bench, keys, cause):
+    feasible_rig(on_bench(real(tmp_path, **bench)))
+    with pytest.raises(InputError, match=cause):
+        feasible_rig(on_bench(real(tmp_path, **bench), keys))
 
 
 KEYS = st.sampled_from(
