@@ -3,7 +3,7 @@
 import json
 import statistics
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import wait
 from functools import partial
 from itertools import permutations
@@ -13,12 +13,14 @@ from typing import Any
 import tomli_w
 
 from mac.sensing import MeasuringSensor
+from overheard.bench.diagnosis import MIN_FRAMES, carrier_offsets_hz, problems
 from overheard.bench.preflight import ready_rig
 from overheard.bench.radios import in_threads
 from overheard.bench.realism import equivalent_loss_db
 from overheard.bench.rig import Rig
 from overheard.bench.survey import Survey, take_survey
 from overheard.bench.virtual import radios_served
+from overheard.files import write_whole
 from overheard.record.writer import claim_directory
 from overheard.scenario.load import load_scenario
 from overheard.scenario.model import Scenario
@@ -26,22 +28,20 @@ from overheard.wiring import network
 from radio.modem.warmup import compile_kernels
 from radio.streaming.stream import MAX_TURNAROUND_S
 from radio.units import SAMPLE_RATE_HZ, SAMPLES_PER_SYMBOL, db_to_power, power_to_db
-from sim_backend.network import MAX_PATH_LOSS_DB
+from sim_backend.network import MAX_PATH_LOSS_DB, Link
 
 FORMAT_VERSION = 1
 MEASUREMENTS, BENCH, EMULATOR = "calibration.json", "bench.toml", "emulator.toml"
 
 # A run's host does more than a survey's, and for longer.
 _SPARE_BLOCKS = 2
-_MIN_FRAMES = 3
-# The pairs whose marks or beacon a run cannot do without.
-_NEEDED_LINKS = (("pu-tx", "pu-rx"), ("su-tx", "su-rx"), ("su-rx", "su-tx"))
 
 Calibration = dict[str, Any]
 
 
 def calibrate(scenario: Scenario, out: Path | None, duration_s: float) -> Calibration:
-    rig = ready_rig(scenario)
+    # Whether the bench can give the SU's link is known only afterwards.
+    rig = ready_rig(scenario.model_copy(update={"link": Link(), "changes": ()}))
     folder = claim_directory(out, MEASUREMENTS)
     surveys = _survey_all(scenario, rig, duration_s)
     spare_samples = _SPARE_BLOCKS * rig.block_samples
@@ -51,25 +51,23 @@ def calibrate(scenario: Scenario, out: Path | None, duration_s: float) -> Calibr
         source: {sink: link for sink in surveys if (link := _link(surveys[sink], source))}
         for source in surveys
     }
-    at_beacon = {source: sinks.get(rig.radio_of("pu-rx"), {}) for source, sinks in links.items()}
+    offsets_hz = carrier_offsets_hz(links, rig.radio_of("pu-rx"))
     measured: Calibration = {
         "format_version": FORMAT_VERSION,
         "turnaround_s": turnaround_s,
-        "radios": {name: _radio(survey, at_beacon[name]) for name, survey in surveys.items()},
+        "radios": {name: _radio(survey, offsets_hz.get(name)) for name, survey in surveys.items()},
         "links": links,
-        "problems": list(_problems(rig, surveys, links)),
+        "problems": list(problems(rig, surveys, links)),
     }
     bench = rig.bench.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     bench = {"format_version": rig.bench.format_version, **bench, "turnaround_s": turnaround_s}
     if su_link := links[rig.radio_of("su-tx")].get(rig.radio_of("su-rx")):
         bench["su_link_loss_db"] = max(su_link["path_loss_db"], 0.0)
-    (folder / BENCH).write_text(tomli_w.dumps(bench), encoding="utf-8")
-    (folder / EMULATOR).write_text(
-        tomli_w.dumps(_emulator_scenario(scenario, rig, measured)), encoding="utf-8"
-    )
+    write_whole(folder / BENCH, tomli_w.dumps(bench))
+    write_whole(folder / EMULATOR, tomli_w.dumps(_emulator_scenario(scenario, rig, measured)))
     slot_s = network.slot_plan(load_scenario(scenario, {"hardware.bench": folder / BENCH})).slot_s
     measured |= {"slot_s": slot_s, "bench": str(folder / BENCH), "emulator": str(folder / EMULATOR)}
-    (folder / MEASUREMENTS).write_text(json.dumps(measured, indent=1) + "\n", encoding="utf-8")
+    write_whole(folder / MEASUREMENTS, json.dumps(measured, indent=1) + "\n")
     return measured
 
 
@@ -110,7 +108,7 @@ def _survey_all(scenario: Scenario, rig: Rig, duration_s: float) -> dict[str, Su
 
 def _link(survey: Survey, source: str) -> dict[str, float] | None:
     frames, noise = survey.frames[source], _noise_power(survey)
-    if len(frames) < _MIN_FRAMES:
+    if len(frames) < MIN_FRAMES:
         return None
     level_dbfs = statistics.median(frame.level_dbfs for frame in frames)
     esn0_db = power_to_db(SAMPLES_PER_SYMBOL * max(db_to_power(level_dbfs) / noise - 1, 0.1))
@@ -127,27 +125,14 @@ def _noise_power(survey: Survey) -> float:
     return survey.sensor.noise_power or 2.0**-22 / 6
 
 
-def _radio(survey: Survey, at_beacon: Mapping[str, float]) -> dict[str, Any]:
+def _radio(survey: Survey, offset_hz: float | None) -> dict[str, Any]:
     return {
-        "carrier_offset_hz": at_beacon.get("cfo_hz"),
+        "carrier_offset_hz": offset_hz,
         "noise_dbfs": round(power_to_db(_noise_power(survey)), 2),
         "threshold_dbfs": round(power_to_db(max(survey.sensor.threshold, 0.0) or _noise_power(survey)), 2),
         "least_turnaround_s": survey.least_turnaround_samples / SAMPLE_RATE_HZ,
         "hears_itself": survey.hears_itself,
     }
-
-
-def _problems(
-    rig: Rig, surveys: Mapping[str, Survey], links: Mapping[str, Mapping[str, Any]]
-) -> Iterator[str]:
-    needed = [(rig.radio_of(source), rig.radio_of(sink)) for source, sink in _NEEDED_LINKS]
-    needed += [(rig.radio_of("pu-rx"), sink) for sink in surveys]
-    for source, sink in dict.fromkeys(needed):
-        if sink not in links[source] and (source != sink or len(rig.roles[sink]) > 1):
-            yield f"{sink} does not hear {source}; check the cables, or raise max_power_db or rx_gain_db"
-    for name, survey in surveys.items():
-        if survey.clipped_frames >= _MIN_FRAMES:
-            yield f"the receiver of {name} clips; lower rx_gain_db or max_power_db"
 
 
 def _emulator_scenario(scenario: Scenario, rig: Rig, measured: Calibration) -> dict[str, Any]:

@@ -104,7 +104,7 @@ def test_a_failure_is_named_and_leaves_every_radio_silent(tmp_path, cause):
     assert left_silent(out) == [True, True]
 
 
-def test_an_armed_bench_shows_relative_power_and_off_mutes_it_after_a_hard_kill(start, tmp_path):
+def test_an_armed_bench_shows_relative_power_and_is_muted_after_a_hard_kill_or_by_off(start, tmp_path):
     with served(bench_file(tmp_path, PAIR, **ROOMY), {"hardware.paced": True}) as (_, rig, radios):
         bench, out, transceivers = as_if_real(tmp_path, rig, radios), tmp_path / "run", radios.virtual.radios
         with pytest.raises(InputError, match="--arm"):
@@ -115,11 +115,11 @@ def test_an_armed_bench_shows_relative_power_and_off_mutes_it_after_a_hard_kill(
         wait_for(has_slots(out), run)
         family = [psutil.Process(run.pid), *psutil.Process(run.pid).children()]
         for process in family:
-            process.suspend()
-        for process in family:
             process.kill()
-        run.wait()
-        assert not any(radio.is_silent for radio in transceivers.values())
+        run.communicate(timeout=60)  # the watchdogs share its standard error
+        assert all(radio.is_silent for radio in transceivers.values())
+        for radio in transceivers.values():
+            radio.knobs.tx_lo_on = True
         assert overheard_json("off", "--bench", bench) == {"muted": list(transceivers), "unreachable": {}}
         assert all(radio.is_silent for radio in transceivers.values())
     exported = io.StringIO()
@@ -152,6 +152,36 @@ def test_calibration_finds_the_bench_that_it_was_given(tmp_path, device):
     assert twin.nodes["su-tx"].clock_offset_ppm == pytest.approx(20, abs=0.1)
     assert slot_plan(twin).slot_s == pytest.approx(measured["slot_s"], rel=0.02)
     assert slot_plan(on_bench(measured["bench"])).slot_s == measured["slot_s"]
+
+
+@pytest.mark.parametrize(
+    ("crystals", "keys", "cause"),
+    [
+        (
+            {"su-tx": 18, "su-rx": -18},
+            {},
+            "su-rx does not hear su-tx, as the carrier offset between them is 209",
+        ),
+        (
+            {"pu-tx": 20, "su-tx": 20, "pu-rx": -20, "su-rx": -20},
+            {},
+            "may also be a carrier offset above 160",
+        ),
+        (
+            {"pu-tx": 36, "su-tx": 18},
+            {},
+            "pu-rx does not hear pu-tx, as the carrier offset between them is 209",
+        ),
+        ({}, {"links.su-tx.su-rx.path_loss_db": 200}, "su-rx does not hear su-tx; check the cables"),
+    ],
+)
+def test_calibration_names_a_carrier_offset_where_it_may_be_the_cause(tmp_path, crystals, keys, cause):
+    need("soapy")
+    virtual = {"crystal_ppm": dict.fromkeys(["pu-tx", "pu-rx", "su-tx", "su-rx"], 0) | crystals}
+    bench = bench_file(tmp_path, "virtual-soapy", virtual, band="ism-5800", frequency_hz=5800e6)
+    problems = calibrate(on_bench(bench, keys), tmp_path / "out", duration_s=0.5)["problems"]
+    assert cause in problems[0]
+    assert all(("offset" in problem) == bool(crystals) for problem in problems)
 
 
 @pytest.mark.parametrize(
