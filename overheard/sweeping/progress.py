@@ -10,6 +10,8 @@ from overheard.scenario.model import Scenario
 _BAR_INTERVAL_S = 0.2
 _LINE_INTERVAL_S = 2.0
 _BAR_WIDTH = 24
+# Before either, an estimate of the time left would be all start-up.
+_ESTIMATE_FROM_SHARE, _ESTIMATE_FROM_S = 0.01, 30.0
 
 
 class Progress:
@@ -47,7 +49,7 @@ class Progress:
             line += f", {self._failed} failed"
         if last:
             line += f", in {elapsed_s:.1f} s"
-        elif share:
+        elif share and (share >= _ESTIMATE_FROM_SHARE or elapsed_s >= _ESTIMATE_FROM_S):
             line += f", about {timedelta(seconds=round(elapsed_s * (1 - share) / share))} left"
         if self._in_terminal:
             line = f"\r{'━' * round(share * _BAR_WIDTH):·<{_BAR_WIDTH}} {line}\x1b[K"

@@ -107,12 +107,18 @@ class Sweep:
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """The slots done at each stretch's end, and a key of `CURVE_FIGURES` in it, [stretch, seed]."""
         ends = stretch_edges(point.scenario.run.slots)[1:]
-        rates = [stretch_rates(summary)[key] for summary in self._summaries(point)]
-        return ends, np.reshape(rates, (-1, len(ends))).T
+        summaries = self._summaries(point)
+        samples = np.full((len(ends), len(summaries)), np.nan)
+        for column, summary in enumerate(summaries):
+            # A trace may fill a slot more or fewer on another seed, whose crystals give another slot length.
+            rates = stretch_rates(summary)[key][: len(ends)]
+            samples[: len(rates), column] = rates
+        return ends, samples
 
     def headlines(self) -> tuple[list[str], list[list[str]]]:
         """A header and rows, for people to read."""
-        has_one_slot_length = len({summary["slot_s"] for summary in self.finished.values()}) < 2
+        firsts = [summary for point in self.plan.points for summary in self._summaries(point)[:1]]
+        has_one_slot_length = len({summary["slot_s"] for summary in firsts}) < 2
         header = [
             *self.plan.vary,
             "seeds",
