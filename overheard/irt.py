@@ -133,7 +133,7 @@ def score(bank: ItemBank | FilePath, data: Any, **reading: Any) -> Scores:
     bank = _bank(bank)
     if isinstance(data, np.ndarray | list | tuple) and "items" not in reading:
         reading["items"] = list(bank.steps)
-    return scoring.score(bank, read(data, **reading))
+    return scoring.score(bank, read(data, bank=bank, **reading))
 
 
 def score_one(

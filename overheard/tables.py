@@ -1,4 +1,4 @@
-"""Reads a CSV, TSV or workbook as people save it, and writes CSV that a spreadsheet shows as text.
+"""Reads a table as people save it, and writes CSV that a spreadsheet shows as text.
 
 table = read_table("trace.csv", expect=["arrivals"])
 arrivals = table.numbers("arrivals")       # NaN where a cell is empty or NA
@@ -7,13 +7,11 @@ table.place(3, "arrivals")                 # "trace.csv, row 5, column 'arrivals
 
 import contextlib
 import csv
-import io
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import islice, tee
+from dataclasses import dataclass, replace
+from itertools import dropwhile, islice, tee
 from pathlib import Path
 from typing import TextIO
 
@@ -21,13 +19,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from overheard.errors import InputError
+from overheard.table_formats import NUMBER, ROWS_INSPECTED, Rows, names_any, read_rows
 from radio.atomic import replacing
 
-MAX_FILE_BYTES = 256 * 2**20
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "\u2013"})
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-_ROWS_INSPECTED = 100
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -56,6 +51,10 @@ class Table:
     def place(self, index: int, name: str) -> str:
         return f"{self.source}, row {self.row_numbers[index]}, column {self.find(name) or name!r}"
 
+    def bare(self) -> "Table":
+        """A copy that can name cells, but does not keep them alive."""
+        return replace(self, columns={name: [] for name in self.columns})
+
     def texts(self, name: str) -> list[str]:
         return [cell.strip() for cell in self.columns[self.column(name)]]
 
@@ -64,7 +63,7 @@ class Table:
         has_words = False
         for cell in self.columns[self.column(name)]:
             text = cell.strip().casefold()
-            if _NUMBER.fullmatch(text) or text in ("true", "false"):
+            if NUMBER.fullmatch(text) or text in ("true", "false"):
                 return False
             has_words = has_words or text not in MISSING_WORDS
         return has_words
@@ -94,7 +93,7 @@ def parse_number(cell: str) -> float:
         return float(text == "true")
     if _THOUSANDS_OR_DECIMAL.fullmatch(text):
         raise ValueError(f"the comma in {cell!r} could mark decimals or thousands; write it without")
-    if not _NUMBER.fullmatch(text):
+    if not NUMBER.fullmatch(text):
         raise ValueError(f"{cell[:40]!r} is not a number")
     return float(text.replace(",", "."))
 
@@ -107,11 +106,7 @@ def read_table(path: str | Path, *, expect: Sequence[str] = (), sheet: str | Non
     path = Path(path)
     expected = {name.casefold() for name in expect}
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        is_workbook = path.suffix.casefold() in _WORKBOOK_SUFFIXES
-        rows = _workbook_rows(path, expected, sheet) if is_workbook else _text_rows(path)
-        return _tabulate(str(path), rows, expected)
+        return _tabulate(str(path), read_rows(path, expected, sheet), expected)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeDecodeError:
@@ -135,62 +130,9 @@ def save_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]
 def _inert(cell: object) -> object:
     if isinstance(cell, str):
         cell = cell.replace("\r", "\n")  # the writer leaves a bare carriage return unquoted
-        is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(cell)
+        is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(cell)
         return "'" + cell if is_formula else cell
     return None if isinstance(cell, float) and math.isnan(cell) else cell
-
-
-def _text_rows(path: Path) -> Iterable[list[str]]:
-    text = path.read_text(encoding="utf-8-sig")
-    lines = [line for line in islice(io.StringIO(text[: 2**20]), _ROWS_INSPECTED) if line.strip()]
-
-    def lines_split_alike(delimiter: str) -> int:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    # On a tie the comma comes last, as it may be a decimal mark.
-    delimiter = max("\t;|,", key=lines_split_alike)
-    if 2 * lines_split_alike(delimiter) < len(lines):
-        delimiter = max("\t;|,", key=lambda mark: sum(line.count(mark) for line in lines))
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-
-
-def _workbook_rows(path: Path, expected: set[str], sheet: str | None) -> list[list[str]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with CalamineWorkbook.from_path(path) as workbook:
-            if sheet is not None and sheet not in workbook.sheet_names:
-                raise InputError(f"{path} has no sheet {sheet!r}; it has {', '.join(workbook.sheet_names)}")
-            sheets = {
-                name: [
-                    [
-                        str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-                        for cell in row
-                    ]
-                    for row in workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                        skip_empty_area=False
-                    )
-                ]
-                for name in (workbook.sheet_names if sheet is None else [sheet])
-            }
-    except CalamineError as error:
-        raise InputError(f"{path} is not a readable workbook: {error}") from None
-
-    def likeness(name: str) -> tuple[bool, bool]:
-        top = sheets[name][:_ROWS_INSPECTED]
-        has_numbers = sum(any(map(_NUMBER.fullmatch, row)) for row in top) > 1
-        return has_numbers, any(_names_any(row, expected) for row in top)
-
-    best = max(map(likeness, sheets))
-    candidates = [name for name in sheets if likeness(name) == best and sheets[name]]
-    if len(candidates) > 1:
-        raise InputError(f"{path} has tables on several sheets ({', '.join(candidates)}); choose one sheet")
-    return sheets[candidates[0]] if candidates else []
-
-
-def _names_any(row: list[str], expected: set[str]) -> bool:
-    return any(cell.strip().casefold() in expected for cell in row)
 
 
 def _header_index(rows: list[list[str]], expected: set[str]) -> int:
@@ -202,18 +144,18 @@ def _header_index(rows: list[list[str]], expected: set[str]) -> int:
                 cells.append("")
     wide = [index for index, cells in enumerate(filled) if 2 * len(cells) > max(map(len, filled))]
     for index, row in enumerate(rows):
-        if _names_any(row, expected) and (index in wide or len(filled[index]) >= len(filled[-1])):
+        if names_any(row, expected) and (index in wide or len(filled[index]) >= len(filled[-1])):
             return index
     for index in wide:
         following = filled[index + 1] if index + 1 < len(rows) else []
-        if len(following) <= len(filled[index]) or any(map(_NUMBER.fullmatch, following)):
+        if len(following) <= len(filled[index]) or any(map(NUMBER.fullmatch, following)):
             return index
     return wide[0]
 
 
-def _tabulate(source: str, rows: Iterable[list[str]], expected: set[str]) -> Table:
-    numbered, ahead = tee(enumerate(rows, 1))
-    top = list(islice(((number, row) for number, row in ahead if "".join(row).strip()), _ROWS_INSPECTED))
+def _tabulate(source: str, rows: Rows, expected: set[str]) -> Table:
+    numbered, ahead = tee(rows)
+    top = list(islice(((number, row) for number, row in ahead if "".join(row).strip()), ROWS_INSPECTED))
     del ahead  # or it would keep every row
     if not top:
         raise InputError(f"{source} is empty")
@@ -224,7 +166,7 @@ def _tabulate(source: str, rows: Iterable[list[str]], expected: set[str]) -> Tab
     width = len(header)
     cells: list[str] = []
     row_numbers = []
-    for number, row in islice(numbered, header_number, None):
+    for number, row in dropwhile(lambda pair: pair[0] <= header_number, numbered):
         if not "".join(row).strip():
             if width > 1 or row != [""]:
                 continue
@@ -249,7 +191,7 @@ def _tabulate(source: str, rows: Iterable[list[str]], expected: set[str]) -> Tab
         if not name and columns:
             raise InputError(f"{source}, row {header_number}: column {position + 1} has values but no name")
         if name.casefold() in seen:
-            hint = "; the first row must hold column names" if _NUMBER.fullmatch(name) else ""
+            hint = "; the first row must hold column names" if NUMBER.fullmatch(name) else ""
             raise InputError(f"{source}, row {header_number}: two columns are named {name!r}{hint}")
         seen.add(name.casefold())
         columns[name] = column

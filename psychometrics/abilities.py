@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from psychometrics.arrays import Flags, Floats, Integers
+from psychometrics.arrays import Flags, Floats, Integers, moments
 from psychometrics.curves import Curves
 from psychometrics.patterns import Block, Sample
 from psychometrics.posterior import Integral, log_kernel
@@ -23,6 +23,7 @@ class Persons:
     """
 
     ids: list[str]
+    counts: Integers  # the persons that a row stands for
     answered: Integers
     extreme: Flags  # the lowest or highest possible score
     wle: Floats
@@ -32,9 +33,16 @@ class Persons:
     infit: Floats
     outfit: Floats
 
+    def eap_reliability(self) -> list[float]:
+        counts = self.counts * self.answered.any(axis=1)
+        variance = moments(self.eap.T, counts)[1]
+        return (variance / (variance + moments(self.eap_se.T**2, counts)[0])).tolist()
+
     def columns(self) -> dict[str, list]:
         """Flat columns, ready for a data frame or a CSV file."""
         table: dict[str, list] = {"id": self.ids}
+        if self.counts.max() > 1:
+            table["count"] = self.counts.tolist()
         for name in ("answered", "extreme", "wle", "wle_se", "eap", "eap_se"):
             values = getattr(self, name).T.tolist()
             for dimension, column in enumerate(values, 1):
@@ -48,10 +56,10 @@ class Measurement:
     Mean squares are averaged over each person's posterior, as in TAM's `msq.itemfit`.
     """
 
-    def __init__(self, ids: list[str], members: Sequence[Integers]) -> None:
+    def __init__(self, ids: list[str], counts: Integers, members: Sequence[Integers]) -> None:
         """`members` holds the items of each dimension."""
         shape = (len(ids), len(members))
-        self.ids, self.members = ids, members
+        self.ids, self.counts, self.members = ids, counts, members
         self.answered, self.extreme = np.zeros(shape, np.intp), np.zeros(shape, bool)
         self.estimates = np.zeros((4, *shape))
         # Sums of squared residuals, of their standardised values, of variances, and of responses.
@@ -101,7 +109,7 @@ class Measurement:
         for index in (0, 1):
             values = (marginal.T @ tables[index].T).take(cells)
             self.person_sums[index, persons] += values.sum(axis=1)
-            self.item_sums[index, items] += values.sum(axis=0)
+            self.item_sums[index, items] += sample.persons_in_row[block.persons] @ values
         for index, by_pattern in ((2, (marginal.T @ tables[2].T) * answered), (3, answered)):
             self.person_sums[index, persons] += by_pattern.sum(axis=1)[pattern]
             self.item_sums[index, items] += block.counts @ by_pattern
@@ -109,7 +117,9 @@ class Measurement:
     def persons(self) -> Persons:
         wle, wle_se, eap, eap_se = self.estimates
         infit, outfit = mean_squares(self.person_sums)
-        return Persons(self.ids, self.answered, self.extreme, wle, wle_se, eap, eap_se, infit, outfit)
+        return Persons(
+            self.ids, self.counts, self.answered, self.extreme, wle, wle_se, eap, eap_se, infit, outfit
+        )
 
 
 def mean_squares(sums: Floats) -> tuple[Floats, Floats]:

@@ -166,7 +166,9 @@ class AdaptiveTest:
     def _absorb(self, item: str) -> None:
         dimension, row = self._place[item]
         curves = self._curves[dimension]
-        self._log_kernels[dimension] += self.responses[item] * curves.abilities - curves.log_normaliser[row]
+        recorded = self.responses[item]
+        item_score = len(self.bank.steps[item]) - recorded if item in self.bank.reverse else recorded
+        self._log_kernels[dimension] += item_score * curves.abilities - curves.log_normaliser[row]
 
     def _update(self) -> None:
         self._posterior = Posterior(self._grid, [kernel[:, None].copy() for kernel in self._log_kernels])

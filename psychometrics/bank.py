@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from psychometrics.arrays import Floats
+from psychometrics.arrays import Floats, Integers
 from psychometrics.errors import PsychometricsError, listing
 from psychometrics.model import SMALLEST_SD
-from psychometrics.responses import MAX_SCORE
+from psychometrics.responses import MAX_SCORE, MISSING, Responses
 
 FORMAT, VERSION = "overheard-item-bank", 1
 LARGEST_LOGIT, LARGEST_SD = 1000.0, 200.0
@@ -29,6 +29,7 @@ class ItemBank:
     dif: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by group, then item
     steps_se: Mapping[str, Sequence[float]] = field(default_factory=dict)
     set_aside: Sequence[str] = ()  # items that the calibration could not use; scoring passes over them
+    reverse: Sequence[str] = ()  # items whose recorded scores are turned round before use
 
     def __post_init__(self) -> None:
         try:
@@ -43,6 +44,7 @@ class ItemBank:
                 },
                 "steps_se": _vectors(self.steps_se),
                 "set_aside": list(map(str, self.set_aside)),
+                "reverse": list(map(str, self.reverse)),
             }
         except (TypeError, ValueError, AttributeError) as error:
             raise PsychometricsError(f"the item bank is malformed: {error}") from None
@@ -53,7 +55,7 @@ class ItemBank:
     def _check(self) -> None:
         if not self.steps or not all(1 <= len(steps) <= MAX_SCORE for steps in self.steps.values()):
             raise PsychometricsError(f"an item bank needs items, each with 1 to {MAX_SCORE} steps")
-        self._check_known(self.second_dimension)
+        self._check_known([*self.second_dimension, *self.reverse])
         size = 2 if self.second_dimension else 1
         if len(set(self.second_dimension)) == len(self.steps):
             raise PsychometricsError("the bank has no item in its first dimension")
@@ -84,7 +86,9 @@ class ItemBank:
         return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True).encode()).hexdigest()
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, **asdict(self)}
+        """An empty `reverse` is left out, so that it does not enter the `sha256`."""
+        fields = {key: value for key, value in asdict(self).items() if key != "reverse" or value}
+        return {"format": FORMAT, "version": VERSION, **fields}
 
     @classmethod
     def from_dict(cls, stored: object) -> "ItemBank":
@@ -122,6 +126,16 @@ class ItemBank:
         for row, item in zip(table, items, strict=True):
             row[: len(self.steps[item])] = self.steps[item]
         return table
+
+    def scores_of(self, responses: Responses) -> Integers:
+        """Row x item in the bank's order, MISSING where not given, and turned round where either says so."""
+        top_score = np.array([len(self.steps.get(item, ())) for item in responses.items])
+        turned = responses.turned(top_score, {*self.reverse, *responses.reverse})
+        position = {item: index for index, item in enumerate(responses.items)}
+        given = [index for index, item in enumerate(self.steps) if item in position]
+        scores = np.full((len(turned), len(self.steps)), MISSING, np.int8)
+        scores[:, given] = turned[:, [position[item] for item in self.steps if item in position]]
+        return scores
 
     def centred(self) -> tuple[list[Floats], Floats, Floats]:
         """With no groups: each dimension's steps less the mean, the mean, and a Cholesky factor."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from psychometrics.distributions import chi_squared_tail
 from psychometrics.errors import PsychometricsError
+from psychometrics.notes import Note
 from psychometrics.results import Fit
 
 _GROUP_TERMS = ("", "group", "dif")  # each includes those before it
@@ -38,8 +39,14 @@ class Comparison:
     def best_bic(self) -> str:
         return min(self.fits, key=lambda model: self.fits[model].bic)
 
+    @property
+    def warnings(self) -> list[Note]:
+        """Those of the best model by BIC."""
+        return self.fits[self.best_bic].warnings
+
     def to_dict(self) -> dict[str, Any]:
         return {
+            "warnings": [vars(note) for note in self.warnings],
             "models": {model: fit.to_dict() for model, fit in self.fits.items()},
             "tests": [asdict(test) for test in self.tests],
             "best_aic": self.best_aic,
@@ -51,7 +58,11 @@ def compare(fits: Sequence[Fit]) -> Comparison:
     by_model = {fit.model: fit for fit in fits}
     if len(by_model) < max(len(fits), 2):
         raise PsychometricsError("a comparison needs at least two models, each given once")
-    if not all(np.array_equal(fit.responses.scores, fits[0].responses.scores) for fit in fits):
+    if not all(
+        np.array_equal(getattr(fit.responses, part), getattr(fits[0].responses, part))
+        for fit in fits
+        for part in ("scores", "counts", "reverse")
+    ):
         raise PsychometricsError("models can be compared only on the same responses")
     tests = []
     for simpler, fuller in permutations(fits, 2):

@@ -80,6 +80,7 @@ def equate(new: ItemBank, reference: ItemBank, anchors: list[str] | None = None)
             *new.second_dimension,
             *(item for item in reference.second_dimension if item not in new.steps),
         ],
+        reverse=[item for item in steps if item in (reference if item in kept else new).reverse],
         means={group: np.add(mean, shifts).tolist() for group, mean in new.means.items()},
         set_aside=[
             item for item in dict.fromkeys([*reference.set_aside, *new.set_aside]) if item not in steps

@@ -12,10 +12,12 @@ from psychometrics.errors import PsychometricsError, listing
 from psychometrics.inference import DifTest, dif_tests
 from psychometrics.model import Model
 from psychometrics.newton import Summit, maximise
+from psychometrics.notes import Note
 from psychometrics.responses import Responses
 from psychometrics.results import Convergence, Fit
-from psychometrics.screening import Note, screen
+from psychometrics.screening import screen
 from psychometrics.start import starting_point
+from psychometrics.stray_items import stray_items
 
 INTEGRATION_TOLERANCE = 1e-3  # deviance
 MAX_LEVEL = 5
@@ -33,7 +35,7 @@ def fit(
     """A converged fit, or a PsychometricsError that says why there is none."""
     started = time.perf_counter()
     design = screen(responses, model, second_dimension, max_score)
-    problem = Model(design, responses.scores.take(design.columns, axis=1))
+    problem = Model(design)
     summit, level, convergence = _solve(problem)
     point, cholesky = summit.point, problem.cholesky(summit.point)
 
@@ -42,11 +44,12 @@ def fit(
     means_se = np.zeros_like(means)
     for group in later_groups:
         means[group], means_se[group] = _combine(summit, problem.shifts(group), problem.mean_of_shifts)
-    measurement = Measurement(responses.ids, problem.members)
+    measurement = Measurement(responses.ids, responses.counts, problem.members)
     for rows, integral, mean in zip(problem.persons, problem.integrals(point, level), means, strict=True):
         measurement.add(rows, integral, mean)
     persons = measurement.persons()
     infit, outfit = mean_squares(measurement.item_sums)
+    warnings = stray_items(design, infit, max(persons.eap_reliability()))
 
     def by_item(step_values: Floats) -> dict[str, list[float]]:
         rows = zip(design.items, problem.by_item(step_values).tolist(), design.top_score, strict=True)
@@ -69,13 +72,14 @@ def fit(
         outfit=dict(zip(design.items, outfit.tolist(), strict=True)),
         persons=persons,
         convergence=convergence,
-        notes=[*design.notes, *_boundary_notes(cholesky), *person_notes(persons)],
+        notes=[*warnings, *design.notes, *_boundary_notes(cholesky), *person_notes(persons)],
         fit_s=time.perf_counter() - started,
     )
 
 
 def person_notes(persons: Persons) -> list[Note]:
     notes = []
+    noun = "pattern" if persons.counts.max() > 1 else "person"
     silent = persons.answered == 0
     for kind, flagged, message in (
         (
@@ -95,7 +99,7 @@ def person_notes(persons: Persons) -> list[Note]:
         ),
     ):
         if ids := [persons.ids[index] for index in np.flatnonzero(flagged)]:
-            notes.append(Note(kind, ids, message.format(f"person{'s' * (len(ids) > 1)} {listing(ids)}")))
+            notes.append(Note(kind, ids, message.format(f"{noun}{'s' * (len(ids) > 1)} {listing(ids)}")))
     return notes
 
 

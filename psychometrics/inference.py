@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from psychometrics.arrays import Flags, Floats
+from psychometrics.arrays import Flags, Floats, Integers
 from psychometrics.distributions import normal_two_sided, student_two_sided
 from psychometrics.screening import group_names
 
@@ -75,7 +75,9 @@ def dif_tests(
     return tests
 
 
-def compare_groups(abilities: Floats, labels: Sequence[str]) -> list[GroupSummary]:
+def compare_groups(
+    abilities: Floats, labels: Sequence[str], counts: Integers | None = None
+) -> list[GroupSummary]:
     """Table IV of Dietrich, Wolfe and Vanhoy. A group with fewer than two abilities is left out."""
     names = group_names(labels)
     index_of = {name: index for index, name in enumerate(names)}
@@ -84,9 +86,10 @@ def compare_groups(abilities: Floats, labels: Sequence[str]) -> list[GroupSummar
     for dimension, column in enumerate(abilities.T, 1):
         known = np.isfinite(column) & (group_of_person >= 0)
         values, groups = column[known], group_of_person[known]
-        sizes = np.bincount(groups, minlength=len(names))
-        means = np.bincount(groups, values, len(names)) / np.maximum(sizes, 1)
-        squares = np.bincount(groups, (values - means[groups]) ** 2, len(names))
+        persons = np.ones(len(values)) if counts is None else counts[known]
+        sizes = np.bincount(groups, persons, len(names))
+        means = np.bincount(groups, persons * values, len(names)) / np.maximum(sizes, 1)
+        squares = np.bincount(groups, persons * (values - means[groups]) ** 2, len(names))
         first = None
         for index in np.flatnonzero(sizes > 1):
             sd = math.sqrt(squares[index] / (sizes[index] - 1))

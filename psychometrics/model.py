@@ -7,7 +7,7 @@ minus its average shift, and DIF is what remains.
 
 import numpy as np
 
-from psychometrics.arrays import Floats, Integers
+from psychometrics.arrays import Floats
 from psychometrics.errors import PsychometricsError
 from psychometrics.likelihood import Evaluation, evaluate, log_likelihood
 from psychometrics.patterns import Sample
@@ -19,8 +19,7 @@ SMALLEST_SD = 1e-5  # stands for zero, where the derivatives are 0/0
 
 
 class Model:
-    def __init__(self, design: Design, scores: Integers) -> None:
-        """`scores` has the design's items only."""
+    def __init__(self, design: Design) -> None:
         self.design = design
         dimensions = range(design.dimension_count)
         self.members = [np.flatnonzero(design.dimension == index) for index in dimensions]
@@ -49,7 +48,11 @@ class Model:
             np.flatnonzero(design.group_of_person == index) for index in range(len(design.groups))
         ]
         self.samples = [
-            Sample([scores[rows].take(items, axis=1) for items in self.members]) for rows in self.persons
+            Sample(
+                [design.scores[rows].take(items, axis=1) for items in self.members],
+                design.persons_in_row[rows],
+            )
+            for rows in self.persons
         ]
         at_least = design.counts[:, :, ::-1].cumsum(axis=2)[:, :, ::-1]
         self.reached = at_least[:, self.item_of_step, self.rank_of_step + 1].astype(np.float64)

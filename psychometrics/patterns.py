@@ -29,11 +29,15 @@ class Block:
 
 
 class Sample:
-    """One group's scores (a person x item matrix for each dimension, -1 where missing)."""
+    """One group's scores (a person x item matrix for each dimension, -1 where missing).
 
-    def __init__(self, scores: list[Integers]) -> None:
+    A row stands for as many persons as `persons_in_row` says.
+    """
+
+    def __init__(self, scores: list[Integers], persons_in_row: Integers) -> None:
         self.scores = scores
-        self.size = len(scores[0])
+        self.persons_in_row = persons_in_row.astype(np.float64)
+        self.size = int(persons_in_row.sum())
         self._peaks: list[float] = []
         self._peaks_at: Floats = np.empty(0)
         answered = [part >= 0 for part in scores]
@@ -44,9 +48,8 @@ class Sample:
 
         keys = np.hstack([raw.view(np.uint8), *(np.packbits(part, axis=1) for part in answered)])
         keys = np.ascontiguousarray(keys).view(f"V{keys.shape[1]}").ravel()
-        _, example, pattern, counts = np.unique(
-            keys, return_index=True, return_inverse=True, return_counts=True
-        )
+        _, example, pattern = np.unique(keys, return_index=True, return_inverse=True)
+        counts = np.bincount(pattern, self.persons_in_row)
         # Like abilities share a block, which then touches few nodes.
         order = np.argsort(raw[example, 0] / np.maximum(answer_counts[0][example], 1), kind="stable")
         example, counts, pattern = example[order], counts[order], np.argsort(order)[pattern]
@@ -58,7 +61,7 @@ class Sample:
                 Block(
                     [part[example[span]].astype(np.float64) for part in answered],
                     list(raw[example[span]].T.astype(np.float64)),
-                    counts[span].astype(np.float64),
+                    counts[span],
                     persons,
                     pattern[persons] - start,
                 )

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from psychometrics.abilities import Persons
-from psychometrics.arrays import Floats
+from psychometrics.arrays import Floats, moments
 from psychometrics.bank import ItemBank
 from psychometrics.inference import DifTest, GroupSummary, compare_groups
+from psychometrics.notes import Note
 from psychometrics.responses import Responses
-from psychometrics.screening import Note
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,12 @@ class Fit:
     @property
     def n_persons(self) -> int:
         """Those with a response."""
-        return int(self.persons.answered.any(axis=1).sum())
+        return int(self.persons.counts @ self.persons.answered.any(axis=1))
+
+    @property
+    def warnings(self) -> list[Note]:
+        """The notes that name items which do not go with the rest."""
+        return [note for note in self.notes if note.is_warning]
 
     @property
     def aic(self) -> float:
@@ -72,17 +77,18 @@ class Fit:
     @property
     def eap_reliability(self) -> list[float]:
         """The variance of the EAPs, over that plus the mean posterior variance."""
-        present = self.persons.answered.any(axis=1)
-        variance = self.persons.eap[present].var(axis=0)
-        return (variance / (variance + (self.persons.eap_se[present] ** 2).mean(axis=0))).tolist()
+        return self.persons.eap_reliability()
 
     @property
     def wle_reliability(self) -> list[float | None]:
         """Separation: 1 - mean squared error / variance of the WLEs. None if the WLEs are all alike."""
         values = []
         for wle, error in zip(self.persons.wle.T, self.persons.wle_se.T, strict=True):
-            variance = np.nanvar(wle, ddof=1)
-            values.append(float(1 - np.nanmean(error**2) / variance) if variance > 1e-12 else None)
+            known = np.isfinite(wle)
+            counts = self.persons.counts[known]
+            variance = moments(wle[known], counts)[1] * counts.sum() / max(counts.sum() - 1, 1)
+            noise = moments(error[known] ** 2, counts)[0]
+            values.append(float(1 - noise / variance) if variance > 1e-12 else None)
         return values
 
     @property
@@ -103,7 +109,8 @@ class Fit:
     @cached_property
     def group_comparison(self) -> list[GroupSummary]:
         """Means, SDs and t tests of the WLEs, wherever persons have groups, whatever the model."""
-        return compare_groups(self.persons.wle, self.responses.groups) if self.responses.groups else []
+        groups = self.responses.groups
+        return compare_groups(self.persons.wle, groups, self.persons.counts) if groups else []
 
     @cached_property
     def bank(self) -> ItemBank:
@@ -119,6 +126,7 @@ class Fit:
             dif=dif,
             steps_se=self.steps_se,
             set_aside=[item for item in self.responses.items if item not in self.steps],
+            reverse=[item for item in self.steps if item in self.responses.reverse],
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -133,6 +141,7 @@ class Fit:
             "group_comparison": [asdict(summary) for summary in self.group_comparison],
         }
         return {
+            "warnings": [vars(note) for note in self.warnings],
             "model": self.model,
             "n_persons": self.n_persons,
             "n_items": len(self.steps),

@@ -12,11 +12,12 @@ from psychometrics.curves import Curves
 from psychometrics.distributions import normal_two_sided
 from psychometrics.errors import PsychometricsError, listing
 from psychometrics.estimation import person_notes
+from psychometrics.notes import Note
 from psychometrics.patterns import PATTERNS_PER_BLOCK, Sample
 from psychometrics.posterior import Integral
-from psychometrics.responses import MISSING, Responses
+from psychometrics.responses import Responses
 from psychometrics.results import nullable
-from psychometrics.screening import Note, check_top_scores, reading_notes
+from psychometrics.screening import check_top_scores, reading_notes
 
 MAX_LEVEL = 8
 EDGE_MASS = 1e-8
@@ -79,15 +80,14 @@ def score(bank: ItemBank, responses: Responses) -> Scores:
     check_top_scores(given, np.isfinite(bank.step_table(given.items)).sum(axis=1))
 
     position = {item: index for index, item in enumerate(bank.steps)}
-    scores = np.full((len(given.ids), len(position)), MISSING, np.int8)
-    scores[:, [position[item] for item in given.items]] = given.scores
+    scores = bank.scores_of(given)
     members = [np.array([position[item] for item in items]) for items in bank.dimensions]
     labels = np.array(given.groups if given.groups and "" not in bank.means else [""] * len(scores))
-    measurement, fit_z = Measurement(given.ids, members), np.empty(len(scores))
+    measurement, fit_z = Measurement(given.ids, given.counts, members), np.empty(len(scores))
     for group in dict.fromkeys(labels.tolist()):
         rows = np.flatnonzero(labels == group)
         steps, mean, cholesky = bank.for_group(group).centred()
-        sample = Sample([scores[rows].take(items, axis=1) for items in members])
+        sample = Sample([scores[rows].take(items, axis=1) for items in members], given.counts[rows])
         measurement.add(rows, _wide_enough(sample, steps, cholesky), mean)
         wle = measurement.persons().wle[rows] - mean
         for start in range(0, len(rows), PATTERNS_PER_BLOCK):

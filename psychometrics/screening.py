@@ -8,21 +8,14 @@ import numpy as np
 
 from psychometrics.arrays import Flags, Integers
 from psychometrics.errors import PsychometricsError, listing
+from psychometrics.missing_codes import check_no_codes
+from psychometrics.notes import Note
 from psychometrics.responses import MAX_SCORE, Responses, category_counts
+from psychometrics.rest_scores import RestScores, enough_rows
 
 MODELS = ("1d", "1d-group", "1d-dif", "2d", "2d-group", "2d-dif")
 PRIOR_SD = 5.0  # logits; ours, and put only on what the data cannot bound
-SUSPICIOUS_GAP = 3  # this many scores in a row that no item has make the next one look like a code
 FEWEST_NUMBERED = 8  # so many persons seldom all differ on an item
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something that was done about awkward data."""
-
-    kind: str
-    names: list[str]  # the items or persons concerned
-    message: str
 
 
 @dataclass(frozen=True)
@@ -31,7 +24,8 @@ class Design:
 
     model: str
     items: list[str]
-    columns: Integers
+    scores: Integers  # row x item, turned round where the user asked
+    persons_in_row: Integers
     dimension: Integers
     top_score: Integers
     groups: list[str]  # one nameless group if the model has none
@@ -39,6 +33,7 @@ class Design:
     counts: Integers  # group x item x score
     unbounded_dif: Flags  # group x item
     notes: list[Note]
+    rest: RestScores
 
     @property
     def dimension_count(self) -> int:
@@ -62,22 +57,28 @@ def screen(
     groups, group_of_person = _groups(responses, model)
     if len(responses.items) < 2:
         raise PsychometricsError(
-            f"{responses.items[0]!r} is the only column of scores. A table needs a column for each item and "
-            "a row for each person; if it has a row for each response, pivot it"
+            f"{responses.items[0]!r} is the only column of scores. If the table has a row for each "
+            "response, pivot it, or give --id-column, --item-column and --score-column"
         )
 
     top_score = _top_scores(responses, max_score)
-    highest = max(int(top_score.max()), 1)
-    counts = np.stack(
-        [category_counts(responses.scores[group_of_person == index], highest) for index in range(len(groups))]
-    )
+    scores, counts = responses.scores, _count(responses.scores, responses, group_of_person, top_score)
     used = np.any(counts, axis=0)
-    scores_used = np.flatnonzero(used.any(axis=0))
-    _check_start(scores_used)
+    _check_start(np.flatnonzero(used.any(axis=0)), responses.lowest_score)
+    rows = enough_rows(counts.sum(axis=(0, 2)), responses.counts)
+
+    def rest_of(sample: Integers, columns: Integers | slice = slice(None)) -> RestScores:
+        return RestScores(sample, responses.counts[rows], dimension[columns], group_of_person[rows])
+
+    rest = rest_of(scores[rows])
     if max_score is None:
         _check_no_numbering(responses, used)
-        _check_no_code(responses, scores_used)
         _check_no_total(responses, top_score)
+        check_no_codes(responses, counts.sum(axis=0), rows, rest, rest_of)
+    if responses.reverse:
+        scores = responses.turned(top_score, responses.reverse)
+        counts = _count(scores, responses, group_of_person, top_score)
+        used = np.any(counts, axis=0)
     notes = reading_notes(responses)
     for kind, flagged, reason in (
         ("no_responses", used.sum(axis=1) == 0, "nobody answered"),
@@ -88,6 +89,9 @@ def screen(
 
     columns = np.flatnonzero(used.sum(axis=1) > 1)
     items = [responses.items[index] for index in columns]
+    scores = scores.take(columns, axis=1)
+    if items and (responses.reverse or len(items) < len(responses.items)):
+        rest = rest_of(scores[rows], columns)
     dimension, top_score, counts = dimension[columns], top_score[columns], counts[:, columns]
     for index in range(int(model[0])):
         where = f" in dimension {index + 1}" if model[0] == "2" else ""
@@ -99,15 +103,31 @@ def screen(
     if model.endswith("dif"):
         unbounded = _unbounded_dif(items, groups, counts, notes)
     return Design(
-        model, items, columns, dimension, top_score, groups, group_of_person, counts, unbounded, notes
+        model=model,
+        items=items,
+        scores=scores,
+        persons_in_row=responses.counts,
+        dimension=dimension,
+        top_score=top_score,
+        groups=groups,
+        group_of_person=group_of_person,
+        counts=counts,
+        unbounded_dif=unbounded,
+        notes=notes,
+        rest=rest,
     )
 
 
+def _count(
+    scores: Integers, responses: Responses, group_of_person: Integers, top_score: Integers
+) -> Integers:
+    groups = (group_of_person == index for index in range(group_of_person.max() + 1))
+    highest = max(int(top_score.max()), 1)
+    return np.stack([category_counts(scores[rows], responses.counts[rows], highest) for rows in groups])
+
+
 def reading_notes(responses: Responses) -> list[Note]:
-    notes = []
-    if names := list(responses.text_columns):
-        message = f"no numbers in column {listing(names)}: not an item; see --id-column and --group-column"
-        notes.append(Note("text_column", names, message))
+    notes = list(responses.notes)
     if len(set(responses.ids)) < len(responses.ids) and (
         ids := [name for name, count in Counter(responses.ids).items() if count > 1]
     ):
@@ -152,7 +172,10 @@ def _groups(responses: Responses, model: str) -> tuple[list[str], Integers]:
     group_of_person = np.array([index_of[label] for label in responses.groups])
     for person in np.flatnonzero(group_of_person < 0).tolist():
         if responses.scores[person].max() >= 0:
-            raise PsychometricsError(f"{responses.place(person, 'group')}: model {model} needs a group here")
+            hints = [f"; {note.message}" for note in responses.notes if note.kind == "na_group"]
+            raise PsychometricsError(
+                f"{responses.place(person, 'group')}: model {model} needs a group here{''.join(hints)}"
+            )
     spelling: dict[str, str] = {}
     for name in names:
         alike = spelling.setdefault("".join(name.casefold().split()).rstrip(".,;"), name)
@@ -181,29 +204,21 @@ def check_top_scores(responses: Responses, top_score: Integers) -> None:
     above = responses.scores > top_score
     if above.any():
         person, item = np.argwhere(above)[0]
+        score = int(responses.scores[person, item]) + responses.lowest_score
         raise PsychometricsError(
-            f"{responses.place(person, responses.items[item])}: {responses.scores[person, item]} is above "
-            f"the item's highest score, {top_score[item]}"
+            f"{responses.place(person, responses.items[item])}: {score} is above the item's highest score, "
+            f"{top_score[item] + responses.lowest_score}. If it means 'not answered', use --missing {score}"
         )
 
 
-def _check_start(scores: Integers) -> None:
+def _check_start(scores: Integers, lowest_score: int) -> None:
     if not scores.size:
         raise PsychometricsError("every response is missing")
     if scores[0] > 0 and scores.size > 1:
+        start = scores[0] + lowest_score
         raise PsychometricsError(
-            f"nobody scored 0 on any item: scores seem to start at {scores[0]}. If so, say it with "
-            f"--lowest-score {scores[0]} (lowest_score={scores[0]} in Python)"
-        )
-
-
-def _check_no_code(responses: Responses, scores: Integers) -> None:
-    for score in scores[1:][np.diff(scores) > SUSPICIOUS_GAP][:1]:
-        person, item = np.argwhere(responses.scores == score)[0]
-        raise PsychometricsError(
-            f"{responses.place(person, responses.items[item])}: {score} is far above the other scores. Use "
-            "--missing if it means 'not answered', --ignore if the column is no item, or --max-score if it "
-            "is real (missing=, ignore=, max_score=)"
+            f"nobody scored {lowest_score} on any item: scores seem to start at {start}. If so, say it with "
+            f"--lowest-score {start} (lowest_score={start} in Python)"
         )
 
 

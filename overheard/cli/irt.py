@@ -15,7 +15,10 @@ from overheard.errors import InputError
 app = typer.Typer(help="Fit Rasch-family models to a table of responses.", no_args_is_help=True)
 
 File = Annotated[
-    Path, typer.Argument(help="CSV, TSV or xlsx: a row a person, a column an item, optionally id and group.")
+    Path,
+    typer.Argument(
+        help="CSV, xlsx, JSON lines or fixed width, with a row a person, a counted pattern or a response."
+    ),
 ]
 SecondDimension = Annotated[str, typer.Option(metavar="ITEM,ITEM,...", help="The items of dimension 2.")]
 MaxScore = Annotated[
@@ -32,8 +35,27 @@ def _reading(
         str | None, typer.Option(metavar="ITEM,ITEM,...", help="Use only these columns.")
     ] = None,
     ignore: Annotated[str, typer.Option(metavar="COLUMN,COLUMN,...", help="Columns that are no items.")] = "",
+    as_item: Annotated[
+        str, typer.Option(metavar="COLUMN,COLUMN,...", help="Items that are named like covariates.")
+    ] = "",
+    reverse: Annotated[
+        str, typer.Option(metavar="ITEM,ITEM,...", help="Items keyed the other way round.")
+    ] = "",
     id_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="By default, id.")] = None,
     group_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="By default, group.")] = None,
+    count_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The number of persons in each row, such as freq.")
+    ] = None,
+    item_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="With a row a response: the one that names the item.")
+    ] = None,
+    score_column: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="With a row a response: the one that holds the score."),
+    ] = None,
+    na_is_group: Annotated[
+        bool | None, typer.Option("--na-is-group/--na-is-missing", help="What NA means in the group column.")
+    ] = None,
     lowest_score: Annotated[
         int, typer.Option(min=0, max=100, help="Where scores start; subtracted from each.")
     ] = 0,
@@ -143,7 +165,9 @@ def dimensions(
 
     Example: overheard irt dimensions scores.csv
     """
-    _show(_api([file], [], False).find_second_dimension(file, max_score=max_score, **reading), [], as_json)
+    irt = _api([file], [], False)
+    responses = irt.read(file, **reading)
+    _show(irt.find_second_dimension(responses, max_score=max_score), responses.notes, as_json)
 
 
 @app.command()
@@ -183,9 +207,11 @@ def _api(inputs: list[Path], outputs: list[Path | None], overwrite: bool) -> Mod
 
 
 def _show(result: Any, notes: Iterable[Any], as_json: bool) -> None:
-    for message in dict.fromkeys(entry.message for entry in notes):
+    for message in dict.fromkeys(entry.message for entry in notes if not entry.is_warning):
         note(f"note: {message}")
     if as_json:
+        for entry in getattr(result, "warnings", ()):
+            note(f"warning: {entry.message}")
         print_json(result.to_dict())
     else:
         from overheard.reporting.irt_tables import as_text

@@ -23,10 +23,9 @@ def write_report(result: Fit | Comparison, path: Path) -> Path:
         fit, lead = result, irt_tables.fit_lead(result)
     dimensions, *details = map(_section, irt_tables.fit_listings(fit))
     sections.append(dimensions)
-    if fit.notes:
-        sections.append(
-            Section("Notes", table=Table(["What was found and done"], [[note.message] for note in fit.notes]))
-        )
+    if notes := [[note.message] for note in fit.notes if not note.is_warning]:
+        sections.append(Section("Notes", table=Table(["What was found and done"], notes)))
+    lead = " ".join([*(f"Warning: {note.message}." for note in fit.warnings), lead])
     with figure_style():
         sections += [*_figures(fit), *details, _persons(fit)]
         return write_page(path, "Item response analysis", lead, sections)

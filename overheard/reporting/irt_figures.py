@@ -30,8 +30,11 @@ def wright_map(fit: Fit) -> Figure:
         wle = fit.persons.wle[:, dimension]
         known = np.isfinite(wle)
         by_group = 1 < len(groups) <= len(COLOURS) and np.isin(labels[known], groups).all()
-        parts = [wle[known & (labels == group)] for group in groups] if by_group else [wle[known]]
-        people.hist(parts, bins=24, stacked=True, orientation="horizontal", alpha=0.75, rwidth=0.9)
+        members = [known & (labels == group) for group in groups] if by_group else [known]
+        parts, counts = ([values[rows] for rows in members] for values in (wle, fit.persons.counts))
+        people.hist(
+            parts, bins=24, weights=counts, stacked=True, orientation="horizontal", alpha=0.75, rwidth=0.9
+        )
         people.set(xlabel="Persons", ylabel=_axis_name(fit, dimension))
         people.invert_xaxis()
         if by_group and not dimension:

@@ -33,7 +33,8 @@ def as_text(result: Fit | Comparison | Scores | Split | Equating) -> str:
             drifted = ", ".join(result.drifted) or "none"
             lead = f"Shift to the reference scale: {shifts}. Drifted anchors: {drifted}."
             listings = [_by_item("Displacement", result.displacement)]
-    return "\n\n".join([lead, *map(_aligned, listings)])
+    warnings = [f"Warning: {note.message}." for note in getattr(result, "warnings", ())]
+    return "\n\n".join([*warnings, lead, *map(_aligned, listings)])
 
 
 def fit_lead(fit: Fit) -> str:

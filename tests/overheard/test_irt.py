@@ -166,7 +166,7 @@ def test_tables_of_another_shape_are_not_taken_for_scores():
     with pytest.raises(InputError, match="'Subject' differs for every person"):
         irt.fit(frame.head(25).assign(Subject=range(1, 26)))
     with pytest.raises(InputError, match="pivot it"):
-        irt.fit(frame.melt(id_vars=["id", "group"]))
+        irt.fit(frame.melt(id_vars=["id", "group"], var_name="what", value_name="got"))
     notes = irt.fit(pd.concat([frame, frame.head(1)])).notes
     assert [note.names for note in notes if note.kind == "repeated_id"] == [["1"]]
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from overheard import tables
+from overheard import table_formats
 from overheard.errors import InputError
 from overheard.tables import read_table, save_csv, write_csv
 
@@ -123,7 +123,7 @@ def test_unreadable_files(tmp_path, monkeypatch):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="not a readable workbook"):
         read(tmp_path, "a,b\n1,2\n", "text.xlsx")
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 4)
+    monkeypatch.setattr(table_formats, "MAX_FILE_BYTES", 4)
     with pytest.raises(InputError, match="larger than the limit"):
         read(tmp_path, "a,b\n1,2\n")
 

@@ -167,7 +167,7 @@ def test_one_dimension_fitted_as_two_reaches_the_bound_and_says_so(simulate):
 def test_persons_who_do_not_differ_give_zero_variance():
     found = fit(make_responses([[0, 1, 0, 1], [1, 0, 1, 0], [1, 1, 0, 0], [0, 0, 1, 1]] * 10))
     assert found.deviance == pytest.approx(2 * 160 * np.log(2), abs=1e-4)
-    assert [note.kind for note in found.notes] == ["zero_variance"]
+    assert [note.kind for note in found.notes] == ["reversed_item", "zero_variance"]  # item4 is 1 - item1
     assert found.wle_reliability == [None]
 
 
