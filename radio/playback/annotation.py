@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from radio.playback.decoding import length_samples
+from radio.playback.merging import length_samples
 from radio.playback.playback import Playback
 from radio.recording.datatypes import datatype_named
 from radio.recording.reader import RecordingError

@@ -12,6 +12,7 @@ from radio.units import SYMBOL_RATE_HZ
 _BIN_HZ = SYMBOL_RATE_HZ / 16
 _TOP_HZ = 0.4 * SYMBOL_RATE_HZ  # the signal is nearly flat this far from its centre,
 _FOOT_HZ = (0.6 * SYMBOL_RATE_HZ, 0.85 * SYMBOL_RATE_HZ)  # and nearly gone here
+_FLOOR = 0.03  # of the mean power nearby
 _APART_HZ = 0.25 * SYMBOL_RATE_HZ
 _SLICE_S = 128e-6  # under the shortest burst
 _SLICES_POOLED = 8  # for bursts that are long and weak
@@ -26,7 +27,7 @@ def likely_offsets(samples: Samples, rate_hz: float) -> list[tuple[float, float]
     slices = len(samples) // (bins * transforms)
     if not slices:
         return []
-    window, frequencies_hz, template = _tables(bins, rate_hz)
+    window, frequencies_hz, template, surroundings = _tables(bins, rate_hz)
     spectra = np.fft.fft(samples[: slices * transforms * bins].reshape(slices, transforms, bins) * window)
     parts = spectra.view(np.float32)
     squares = np.einsum("stb,stb->sb", parts, parts)
@@ -35,7 +36,9 @@ def likely_offsets(samples: Samples, rate_hz: float) -> list[tuple[float, float]
         powers[: slices // _SLICES_POOLED * _SLICES_POOLED].reshape(-1, _SLICES_POOLED, bins).mean(axis=1)
     )
     powers = np.concatenate([powers, pooled])
-    levels_db = 10 * np.log10(powers + 1e-8 * powers.max() + 1e-30)
+    # In decibels a tone cannot outweigh a burst. Without a floor, the nulls of a clean burst's skirts would.
+    floors = _FLOOR * np.abs(np.fft.irfft(np.fft.rfft(powers) * surroundings)) + 1e-7 * powers.max() + 1e-30
+    levels_db = 10 * np.log10(powers + floors)
     contrasts_db = np.fft.irfft(np.fft.rfft(levels_db) * template)
     contrasts_db[slices:] *= 2  # pooled slices scatter less than half as much
     best_db, found = contrasts_db.max(axis=0), []
@@ -46,10 +49,18 @@ def likely_offsets(samples: Samples, rate_hz: float) -> list[tuple[float, float]
 
 
 @functools.lru_cache(maxsize=4)
-def _tables(bins: int, rate_hz: float) -> tuple[NDArray[np.float32], NDArray[np.floating], Samples]:
-    """The window, each bin's frequency, and the transform of a filter that takes feet from top."""
+def _tables(bins: int, rate_hz: float) -> tuple[NDArray[np.float32], NDArray[np.floating], Samples, Samples]:
+    """The window, each bin's frequency, and two filters over bins: top less feet, and the mean nearby."""
     frequencies_hz = np.fft.fftfreq(bins, 1 / rate_hz)
-    distances_hz = np.abs(frequencies_hz)
-    top, feet = distances_hz <= _TOP_HZ, (distances_hz >= _FOOT_HZ[0]) & (distances_hz <= _FOOT_HZ[1])
-    template = np.fft.rfft(top / top.sum() - feet / feet.sum()).astype(np.complex64)
-    return np.hanning(bins + 1)[:-1].astype(np.float32), frequencies_hz, template
+
+    def mean_between(low_hz: float, high_hz: float) -> Samples:
+        inside = (np.abs(frequencies_hz) >= low_hz) & (np.abs(frequencies_hz) <= high_hz)
+        return np.fft.rfft(inside / inside.sum()).astype(np.complex64)
+
+    window = np.hanning(bins + 1)[:-1].astype(np.float32)
+    return (
+        window,
+        frequencies_hz,
+        mean_between(0, _TOP_HZ) - mean_between(*_FOOT_HZ),
+        mean_between(0, _FOOT_HZ[0]),
+    )
