@@ -103,8 +103,8 @@ class Bursty(Source):
 class Trace:
     """Recorded packets, in whole ticks from 0: nanoseconds, or slots for a table with a row a slot.
 
-    Row i has the packets from `totals[i]` to `totals[i + 1]`, evenly spaced over `widths[i]` from `starts[i]`.
-    Rows are in order and do not overlap. A loop begins again after `period`.
+    Row i has the packets from `totals[i]` to `totals[i + 1]`, evenly spaced over `widths[i]` from
+    `starts[i]`. Rows are in order and do not overlap. A loop begins again after `period`.
     """
 
     starts: Integers

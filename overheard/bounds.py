@@ -11,9 +11,10 @@ from learning.access.theory.history import best_history
 from learning.access.theory.memoryless import best_memoryless, evaluate, hd_cqi, hd_hybrid, perfect_sensing
 from overheard.errors import InputError
 from overheard.scenario.keys import flatten
-from overheard.scenario.load import ScenarioSource, load_scenario
+from overheard.scenario.load import ScenarioSource, layers_of, load_scenario
 from overheard.scenario.model import Scenario
 
+USED_KEYS = ("channel.model",)  # theory has no back end
 _DEFAULTS = flatten(Scenario().as_tables())
 _MUST_BE_DEFAULT = {
     "pu.traffic": "arrivals are Bernoulli",
@@ -29,6 +30,7 @@ _MUST_BE_DEFAULT = {
 _RADIO_KEYS = (
     "link.",
     "links.",
+    "nodes.",
     "su.",
     "pu.power_dbm",
     "pu.path_loss_db",
@@ -50,7 +52,7 @@ def theory(scenario: ScenarioSource = None, overrides: Mapping[str, Any] | None 
 
     With `agent.access` set, also that policy's exact figures; its delay is None if the PU is unstable.
     """
-    resolved = load_scenario(scenario, overrides)
+    resolved = load_scenario(scenario, overrides, used=USED_KEYS)
     if reason := outside_the_model(resolved):
         raise InputError(reason)
     model = resolved.access_model()
@@ -106,7 +108,7 @@ def _trial_run(keys: Mapping[str, Any]) -> list[Any]:
     from overheard.running.simulation import Simulation, all_agents
 
     try:
-        scenario = load_scenario(None, {**_TRIAL, **keys})
+        scenario = layers_of(None, {**_TRIAL, **keys}).scenario()
     except InputError:  # a frame no longer fits once a key is left out
         return []
     simulation = Simulation(scenario)

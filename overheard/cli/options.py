@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -84,10 +84,12 @@ def overrides_from(assignments: list[str] | None, **options: object) -> dict[str
     return parse_assignments(assignments or []) | named
 
 
-def scenario_from(file: Path | None, assignments: list[str] | None, **options: object) -> "Scenario":
+def scenario_from(
+    file: Path | None, assignments: list[str] | None, used: Collection[str] = (), **options: Any
+) -> "Scenario":
     from overheard.scenario.load import load_scenario
 
-    return load_scenario(file, overrides_from(assignments, **options))
+    return load_scenario(file, overrides_from(assignments, **options), used=used)
 
 
 class RunOptions(NamedTuple):

@@ -6,9 +6,11 @@ from mac.slot_plan import MIN_DATA_SAMPLES, longest_frame_bytes
 from overheard.errors import InputError
 from overheard.scenario.keys import nearest
 from overheard.scenario.model import Scenario
-from overheard.scenario.trace import read_trace
+from overheard.wiring.traffic import load, slotted_trace
 from radio.modem.layout import burst_samples
 from radio.units import SAMPLE_RATE_HZ, samples_in
+
+MAX_ARRIVALS_PER_SLOT = 65_535
 
 
 def check_consistency(scenario: Scenario) -> None:
@@ -21,21 +23,28 @@ def _run_faults(scenario: Scenario) -> Iterator[str]:
     run = scenario.run
     if run.warmup_slots >= run.slots:
         yield f"run.warmup_slots = {run.warmup_slots} leaves none of the {run.slots} slots to count"
-    if run.backend == "slot" and scenario.flowgraphs:
-        yield "flowgraphs need samples, which back end slot does not have; use back end zmq"
-    if run.backend == "slot" and scenario.record.iq:
-        yield "record.iq needs samples, which back end slot does not have; use back end zmq"
 
 
 def _traffic_faults(scenario: Scenario) -> Iterator[str]:
-    if scenario.pu.traffic != "trace":
-        return
-    if scenario.pu.trace is None:
-        yield "pu.traffic = trace needs pu.trace, a CSV file with a column named arrivals"
-    elif (rows := len(read_trace(scenario.pu.trace))) < scenario.run.slots:
-        yield f"run.slots = {scenario.run.slots}, but pu.trace has arrivals for only {rows} slots"
-    if any(change.pu.arrival_rate is not None for change in scenario.changes):
-        yield "changes cannot set pu.arrival_rate when pu.traffic = trace"
+    pu, guard = scenario.pu, scenario.guard
+    batches = "pu.traffic = poisson" if pu.traffic == "poisson" else None
+    if pu.traffic == "periodic" and load(scenario) > 1:
+        batches = f"pu.period_s = {pu.period_s}"
+    if pu.traffic == "trace":
+        slotted = slotted_trace(scenario)
+        if slotted.slots < scenario.run.slots and not pu.trace_loop:
+            yield (
+                f"run.slots = {scenario.run.slots}, but pu.trace has arrivals for only {slotted.slots} "
+                "slots; set pu.trace_loop = true to play it again"
+            )
+        if (most := slotted.most_in_a_slot()) > MAX_ARRIVALS_PER_SLOT:
+            yield f"pu.trace brings {most:,} packets in one slot, and the limit is {MAX_ARRIVALS_PER_SLOT:,}"
+        batches = "pu.trace" if most > 1 else None
+    if batches and guard.enabled and guard.max_pu_delay_slots is not None:
+        yield (
+            f"guard.max_pu_delay_slots cannot be held, as {batches} can bring several packets in one "
+            "slot, and ARQ does not show how long those have waited; leave the cap out"
+        )
 
 
 def _timing_faults(scenario: Scenario) -> Iterator[str]:

@@ -39,8 +39,17 @@ def keys_of(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
             yield prefix + name
 
 
+def may_be_left_out(model: type[BaseModel], key: str) -> bool:
+    """Whether a dotted key has no default. TOML has no null, so an override says none for it."""
+    *path, name = key.split(".")
+    try:
+        return _table_at(model, tuple(path)).model_fields[name].default is None
+    except (KeyError, IndexError, AttributeError):
+        return False
+
+
 def unknown_key(key: str, valid: Iterable[str]) -> str:
-    return f"unknown key {_shown(key)}; the nearest valid key is {nearest(key, valid)}"
+    return f"unknown key {shown(key)}; the nearest valid key is {nearest(key, valid)}"
 
 
 def explain(error: ValidationError, model: type[BaseModel], prefix: str = "") -> str:
@@ -53,20 +62,20 @@ def explain(error: ValidationError, model: type[BaseModel], prefix: str = "") ->
         siblings = keys_of(_table_at(model, path[:-1]), key.removesuffix(str(path[-1])))
         return unknown_key(next(iter(flatten({key: given}))), [*siblings, *keys_of(model, prefix)])
     if fault["type"] == "missing" and isinstance(path[-1], int):
-        return f"{key.rpartition('.')[0]} = {_shown(given)} is not valid: the list is too short"
+        return f"{key.rpartition('.')[0]} = {shown(given)} is not valid: the list is too short"
     if fault["type"] == "missing":
         return f"{key} must be set"
     if fault["type"] in ("model_type", "dict_type"):
-        return f"{key} is a table of keys, not a value such as {_shown(given)}"
+        return f"{key} is a table of keys, not a value such as {shown(given)}"
     reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
     reason = reason.replace("a valid tuple", "a list in brackets").replace("Tuple should", "the list must")
     if fault["type"] == "literal_error":
         choices = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         reason += f"; the nearest is '{nearest(str(given), choices)}'"
-    return f"{key} = {_shown(given)} is not valid: {reason.replace(' after validation', '')}"
+    return f"{key} = {shown(given)} is not valid: {reason.replace(' after validation', '')}"
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     text = str(value) or '""'
     return text if len(text) <= _MAX_SHOWN_CHARACTERS else text[:_MAX_SHOWN_CHARACTERS] + "..."
 

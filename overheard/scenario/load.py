@@ -1,66 +1,115 @@
 """From a TOML file and overrides to a checked scenario."""
 
+import functools
 import os
+import sys
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from pydantic import ValidationError
 
 from overheard.errors import InputError
 from overheard.files import read_toml
 from overheard.record.inputs import with_kept_inputs
 from overheard.scenario.consistency import check_consistency
-from overheard.scenario.keys import explain, flatten
+from overheard.scenario.effects import Displaced, Unused, unused_keys
+from overheard.scenario.implied import ENGINE_DATA_S as ENGINE_DATA_S
+from overheard.scenario.implied import completed, lay_over, with_choices, without_implied
+from overheard.scenario.keys import flatten, may_be_left_out
 from overheard.scenario.model import PATH_KEYS, Scenario
+from overheard.scenario.model import validate_tables as validate_tables
+from overheard.scenario.nesting import Tables, assign, nested
 from overheard.scenario.trace import read_trace
-
-MAX_NESTING = 12
 
 ScenarioSource = Scenario | Mapping[str, Any] | str | os.PathLike[str] | None
 RECORDED_SCENARIO = "scenario.toml"
-ENGINE_DATA_S = 0.02
 
 
-def load_scenario(source: ScenarioSource = None, overrides: Mapping[str, Any] | None = None) -> Scenario:
+@dataclass(frozen=True)
+class Layers:
+    """A source's tables, and the overrides that lie over them."""
+
+    tables: Tables
+    overrides: dict[str, Any]  # by dotted key; None leaves a key out
+    is_recorded: bool  # the source was accepted once, perhaps by a release that refused less
+
+    def merged(self) -> Tables:
+        return lay_over(self.tables, self.overrides)
+
+    def scenario(self, tables: Tables | None = None) -> Scenario:
+        """With every key kept, whether it has an effect or not."""
+        is_new_trace = "pu.trace" in self.overrides and "run.slots" not in self.overrides
+        scenario = completed(tables or self.merged(), cut_to_trace=is_new_trace)
+        check_consistency(scenario)
+        if scenario.pu.traffic == "trace" and scenario.pu.trace is not None:
+            _say_if_cut_short(scenario.pu.trace, scenario.pu.trace_bin_s)
+        return scenario
+
+    def unused(self) -> dict[str, Unused]:
+        """The keys that have no effect."""
+        return unused_keys(completed(self.merged(), cut_to_trace=True, keeps_rate=True))
+
+    def refused(self, unused: Mapping[str, Unused]) -> list[str]:
+        """Those that were asked for: by an override, or by a file in which they had no effect either."""
+        if not unused:
+            return []
+        try:
+            before: Collection[str] = unused_keys(with_choices(self.tables))
+        except InputError:  # only the overrides make it a scenario
+            before = unused
+
+        def is_refused(key: str) -> bool:
+            if any(f"{key}.".startswith(f"{given}.") for given in self.overrides):
+                return True
+            return not self.is_recorded if key in before else unused[key].displaced is Displaced.REFUSED
+
+        return list(filter(is_refused, unused))
+
+
+def load_scenario(
+    source: ScenarioSource = None, overrides: Mapping[str, Any] | None = None, *, used: Collection[str] = ()
+) -> Scenario:
     """`source` is a TOML file, its tables, a scenario or a run directory.
 
     `overrides` maps dotted keys to values. A path in a file counts from the file's folder, and one in an
-    override from the working directory.
+    override from the working directory. A key that has no effect is refused, unless it is in `used`: those
+    to which the caller gives one.
     """
+    layers = layers_of(source, overrides)
+    unused = {key: why for key, why in layers.unused().items() if key not in used}
+    refused, tables = layers.refused(unused), layers.merged()
+    for key in unused.keys() - refused:
+        if unused[key].displaced is Displaced.DROPPED:
+            assign(tables, key, None)
+    scenario = layers.scenario(tables)
+    for key in refused:
+        raise InputError(unused[key].refusal)
+    return scenario
+
+
+def layers_of(source: ScenarioSource = None, overrides: Mapping[str, Any] | None = None) -> Layers:
+    is_recorded = True
     if isinstance(source, Scenario):
         tables = source.as_tables()
-    elif isinstance(source, Mapping):
-        tables = _nested(source)
-    elif source is None:
-        tables = {}
-    elif Path(source).is_dir():
-        tables = recorded_tables(Path(source))
+    elif source is None or isinstance(source, Mapping):
+        tables, is_recorded = nested(source or {}), False
+    elif (path := Path(source)).is_dir():
+        tables = recorded_tables(path)
     else:
-        tables = _anchor_paths(_nested(read_toml(Path(source), "scenario")), Path(source).parent)
-    given = flatten(_nested(overrides or {}))
-    backend = given.setdefault("run.backend", "hardware") if given.get("hardware.bench") else "hardware"
-    if str(backend).lower() != "hardware":
-        raise InputError(f"a bench is for back end hardware, not {backend}")
-    for key, value in given.items():
-        _assign(tables, key, value)
-    _fill_implied(_anchor_paths(tables, Path.cwd()))
-    scenario = validate_tables(tables)
-    check_consistency(scenario)
-    return scenario
+        tables = _anchor_paths(nested(read_toml(path, "scenario")), path.parent)
+        is_recorded = path.name == RECORDED_SCENARIO and path.with_name("run.json").exists()
+    given = {
+        key: None if str(value).lower() == "none" and may_be_left_out(Scenario, key) else value
+        for key, value in flatten(nested(overrides or {}, keeps_none=True)).items()
+    }
+    given = flatten(_anchor_paths(nested(given, keeps_none=True), Path.cwd()))
+    tables = _anchor_paths(tables, Path.cwd())
+    return Layers(without_implied(tables) if is_recorded else tables, given, is_recorded)
 
 
 def recorded_tables(run_dir: Path) -> dict[str, Any]:
     return with_kept_inputs(read_toml(run_dir / RECORDED_SCENARIO, "scenario"), run_dir)
-
-
-def validate_tables(tables: Mapping[str, Any]) -> Scenario:
-    """Checks each key by itself, and opens no other file."""
-    try:
-        return Scenario.model_validate(tables)
-    except ValidationError as error:
-        raise InputError(explain(error, Scenario)) from None
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -81,36 +130,13 @@ def parse_value(text: str) -> Any:
         return text.strip()
 
 
-def _nested(value: Any, depth: int = 0) -> Any:
-    """A copy with keys in lower case, and with dotted keys opened into tables."""
-    if depth > MAX_NESTING:
-        raise InputError(f"the scenario nests deeper than the limit of {MAX_NESTING} levels")
-    if isinstance(value, list | tuple):
-        return [_nested(item, depth + 1) for item in value]
-    if not isinstance(value, Mapping):
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
-    tables: dict[str, Any] = {}
-    assigned = set()
-    for key, item in value.items():
-        name = str(key).lower()
-        for leaf_key, leaf in flatten({name: _nested(item, depth + 1 + name.count("."))}).items():
-            if leaf_key in assigned:
-                raise InputError(f"{leaf_key} is set twice")
-            assigned.add(leaf_key)
-            _assign(tables, leaf_key, leaf)
-    return tables
-
-
-def _assign(tables: dict[str, Any], key: str, value: Any) -> None:
-    *parents, last = key.split(".")
-    for depth, parent in enumerate(parents, start=1):
-        tables = tables.setdefault(parent, {})
-        if not isinstance(tables, dict):
-            raise InputError(f"cannot set {key}: {'.'.join(parents[:depth])} is not a table of keys")
-    if value is None:
-        tables.pop(last, None)
-    else:
-        tables[last] = value
+@functools.cache
+def _say_if_cut_short(path: str, bin_s: float | None) -> None:
+    if (file := read_trace(path, bin_s)).cut_short:
+        print(
+            f"note: {path} ends inside a packet; its {file.trace.packets} whole ones are used",
+            file=sys.stderr,
+        )
 
 
 def _anchor_paths(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -126,20 +152,3 @@ def _names_a_file(key: str, value: str) -> bool:
     if key == "bench":
         return value.lower().endswith(".toml") or os.sep in value
     return key != "name" or (".py" in value and not value.startswith("exec:"))
-
-
-def _fill_implied(tables: dict[str, Any]) -> None:
-    """Defaults that follow from other keys. A key that only one choice uses selects that choice."""
-    given = flatten(tables)
-    if "hardware.bench" in given:
-        _assign(tables, "run.backend", given.get("run.backend", "hardware"))
-    if "agent.access" in given:
-        tables["agent"].setdefault("name", "fixed")
-    if str(given.get("engine.name", "fixed")).lower() != "fixed":
-        _assign(tables, "mac.data_s", given.get("mac.data_s", ENGINE_DATA_S))
-    if isinstance(given.get("pu.trace"), str):
-        traffic = tables["pu"].setdefault("traffic", "trace")
-        if str(traffic).lower() == "trace":
-            arrivals = read_trace(given["pu.trace"])
-            _assign(tables, "pu.arrival_rate", min(1.0, float(arrivals.mean())))
-            _assign(tables, "run.slots", given.get("run.slots", len(arrivals)))

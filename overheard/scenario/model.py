@@ -3,10 +3,11 @@
 import hashlib
 import importlib.metadata
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, field_serializer, field_validator
+from pydantic import ConfigDict, Field, ValidationError, field_serializer, field_validator
 
 from learning.access.baselines import Probability
 from learning.access.model import AccessModel
@@ -14,10 +15,10 @@ from mac.frames import MAX_PAIRS
 from mac.logs import ROLES, Role, node_name
 from mac.observation import FeedbackSystem
 from mac.slot_plan import Setting
+from overheard.errors import InputError
 from overheard.scenario.engine import EngineSettings
 from overheard.scenario.hardware import HardwareSettings
-from overheard.scenario.keys import flatten
-from overheard.scenario.trace import read_trace
+from overheard.scenario.keys import explain, flatten
 from radio.modem.layout import MAX_PAYLOAD_BYTES, ORDERS
 from radio.units import MAX_POWER_DBM
 from sim_backend.network import MAX_PATH_LOSS_DB, Interferer, Link, Node, Settings
@@ -46,9 +47,13 @@ class RunSettings(Settings):
 
 class PuSettings(Settings):
     arrival_rate: Probability = 0.3
-    traffic: Literal["bernoulli", "bursty", "trace"] = "bernoulli"
+    traffic: Literal["bernoulli", "bursty", "poisson", "periodic", "trace"] = "bernoulli"
     burst_slots: float = Field(10.0, ge=1, le=1e6)
+    period_s: float | None = Field(None, ge=1e-4, le=86_400)
     trace: str | None = None
+    trace_bin_s: float | None = Field(None, ge=1e-6, le=86_400)
+    trace_loop: bool = False
+    trace_start: Literal["beginning", "seed"] = "beginning"
     count: PairCount = 1
     power_dbm: PowerDbm = 17.0
     path_loss_db: float = Field(100.0, ge=0, le=MAX_PATH_LOSS_DB)
@@ -57,6 +62,11 @@ class PuSettings(Settings):
     def is_bernoulli(self) -> bool:
         """Whether slots bring at most one packet, each by itself. `changes` may still move the rate."""
         return self.traffic == "bernoulli"
+
+    @property
+    def follows_arrival_rate(self) -> bool:
+        """Otherwise a trace or a period gives the arrivals, and `arrival_rate` only tells their mean."""
+        return self.traffic != "trace" and (self.traffic != "periodic" or self.period_s is None)
 
 
 class MacSettings(Settings):
@@ -177,6 +187,10 @@ class Scenario(Settings):
         tables["link"] = {"path_loss_db": self.link.path_loss_db} | tables["link"]
         return {name: table for name, table in tables.items() if table}
 
+    def replacing(self, table: str, **values: Any) -> "Scenario":
+        """A copy with other values in one table, unchecked."""
+        return self.model_copy(update={table: getattr(self, table).model_copy(update=values)})
+
     def fingerprint(self) -> str:
         return _digest(json.dumps(self.as_tables(), sort_keys=True).encode())
 
@@ -184,7 +198,8 @@ class Scenario(Settings):
         """What a run's processes must agree on, a `key=value` a line. Each host may keep files anywhere."""
         values = flatten(self.as_tables()) | {"the version": importlib.metadata.version("overheard")}
         if self.pu.traffic == "trace" and self.pu.trace is not None:
-            values["the trace's hash"] = _digest(read_trace(self.pu.trace).tobytes())
+            with Path(self.pu.trace).open("rb") as file:
+                values["the trace's hash"] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
         lines = []
         for key, value in sorted(values.items()):
             text = json.dumps(Path(value).name if key in PATH_KEYS else value, sort_keys=True)
@@ -219,3 +234,11 @@ class Scenario(Settings):
             self.sensing.p_detect,
             self.sensing.p_false_alarm,
         )
+
+
+def validate_tables(tables: Mapping[str, Any]) -> Scenario:
+    """Checks each key by itself, and opens no other file."""
+    try:
+        return Scenario.model_validate(tables)
+    except ValidationError as error:
+        raise InputError(explain(error, Scenario)) from None

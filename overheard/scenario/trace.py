@@ -1,42 +1,31 @@
-"""A traffic trace: a table whose column `arrivals` has a row a slot."""
+"""The file that `pu.trace` names: a packet capture or a table."""
 
-import contextlib
 import functools
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from overheard.errors import InputError
-from overheard.tables import read_table
+from overheard.scenario.capture import is_capture, read_capture
+from overheard.scenario.trace_table import TraceFile, packets_at, read_trace_table
 
-MAX_ARRIVALS_PER_SLOT = 65_535
 
-
-def read_trace(path: str) -> NDArray[np.uint16]:
+def read_trace(path: str, bin_s: float | None = None) -> TraceFile:
     """The file is parsed again only if it has changed."""
-    stamp = None
-    with contextlib.suppress(OSError):
+    try:
         status = Path(path).stat()
-        stamp = status.st_mtime_ns, status.st_size
-    return _parse(path, stamp)
+        if not Path(path).is_file():
+            raise InputError(f"pu.trace = {path} is not a file")
+        return _parse(Path(path), bin_s, (status.st_mtime_ns, status.st_size))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
 
 
 @functools.lru_cache(maxsize=8)
-def _parse(path: str, _stamp: object) -> NDArray[np.uint16]:
-    table = read_table(path, expect=["arrivals"])
-    arrivals = table.numbers("arrivals")
-    is_count = (arrivals >= 0) & (arrivals <= MAX_ARRIVALS_PER_SLOT) & (arrivals == np.round(arrivals))
-    if not is_count.all():
-        place = table.place(int(is_count.argmin()), "arrivals")
+def _parse(path: Path, bin_s: float | None, _stamp: object) -> TraceFile:
+    if not is_capture(path):
+        return read_trace_table(path, bin_s)
+    if bin_s is not None:
         raise InputError(
-            f"{place}: each slot needs a whole number of packets, from 0 to {MAX_ARRIVALS_PER_SLOT}"
+            f"pu.trace_bin_s has no effect on the capture {path}, whose packets have their times"
         )
-    if table.find("slot") is not None:
-        slots = table.numbers("slot")
-        if not (in_step := slots == slots[0] + np.arange(len(slots))).all():
-            place = table.place(int(in_step.argmin()), "slot")
-            raise InputError(
-                f"{place}: a trace needs a row for every slot, in order, with 0 where nothing arrives"
-            )
-    return arrivals.astype(np.uint16)
+    times_ns, cut_short = read_capture(path)
+    return TraceFile(packets_at(times_ns - times_ns.min()), cut_short=cut_short)

@@ -7,19 +7,23 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from overheard.errors import InputError
 from overheard.running.simulation import Simulation, all_agents
+from overheard.scenario.effects import Unused, requests
+from overheard.scenario.implied import default_slots, with_choices
 from overheard.scenario.keys import flatten
-from overheard.scenario.load import ScenarioSource, load_scenario
-from overheard.scenario.model import Scenario
-from overheard.sweeping.inputs import Inputs, forgetting_imports, named_paths
+from overheard.scenario.load import Layers, ScenarioSource, layers_of
+from overheard.scenario.model import Scenario, validate_tables
+from overheard.sweeping.inputs import Inputs, named_paths
 from overheard.sweeping.vary import MAX_COMBINATIONS, Vary, described
 from overheard.wiring.engines import check_engine
+from overheard.wiring.stalls import StallError
 
 MAX_RUNS = 100_000
 
@@ -37,7 +41,11 @@ class Point:
     id: str
 
     def with_seed(self, seed: int) -> Scenario:
-        return self.scenario.model_copy(update={"run": self.scenario.run.model_copy(update={"seed": seed})})
+        scenario = self.scenario.replacing("run", seed=seed)
+        # A preset draws its crystals from the seed, and they widen the slot that a trace is binned by.
+        if scenario.channel.preset != "ideal" and scenario.run.slots == default_slots(self.scenario):
+            return scenario.replacing("run", slots=default_slots(scenario))
+        return scenario
 
 
 @dataclass(frozen=True)
@@ -57,15 +65,21 @@ def make_plan(source: ScenarioSource, overrides: Mapping[str, Any], vary: Vary, 
             raise InputError(f"{table} and {table}.name are one key; vary only one of them")
     inputs, version = Inputs(), importlib.metadata.version("overheard")
     points: dict[str, Point] = {}
+    refusals: dict[str, str] = {}
+    used: set[str] = set()
     for combination in itertools.product(*vary.values()):
         values = dict(zip(vary, combination, strict=True))
         try:
-            scenario = _scenario(source, overrides, values)
-            _try_starting(scenario, inputs)
+            layers = _layers(source, flatten(overrides) | _dotted(values))
+            scenario, unused = _try_starting(layers, inputs)
         except InputError as error:
             where = f"at {described(values)}: " if values else ""
             raise InputError(f"{where}{error}{_hint(str(error), overrides, values)}") from None
+        refusals = {key: unused[key].refusal for key in layers.refused(unused)} | refusals
+        used |= {request.key for request in requests(with_choices(layers.merged()))} - unused.keys()
         identity = {"Overheard's version": version} | _identity(scenario, inputs)
+        if "pu.arrival_rate" in values and not scenario.pu.follows_arrival_rate:
+            identity["pu.arrival_rate"] = values["pu.arrival_rate"]  # carried for other points
         point_id = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
         if point_id in points:
             raise InputError(
@@ -73,8 +87,11 @@ def make_plan(source: ScenarioSource, overrides: Mapping[str, Any], vary: Vary, 
                 "leave one out"
             )
         points[point_id] = Point(values, scenario, identity, point_id)
+    # A sweep that mixes agents, engines, back ends or features may carry a key that only some of them use.
+    for key in sorted(refusals.keys() - used):
+        raise InputError(refusals[key])
     seeds = range(scenario.run.seed, scenario.run.seed + seed_count)
-    load_scenario(scenario, {"run.seed": seeds[-1]})
+    validate_tables({"run": {"seed": seeds[-1]}})
     return Plan(vary, list(points.values()), seeds, inputs)
 
 
@@ -102,42 +119,43 @@ def _check_size(vary: Vary, seed_count: int) -> None:
         raise InputError(f"the sweep has {combinations * seed_count:,} runs; the limit is {MAX_RUNS:,}")
 
 
-def _scenario(source: ScenarioSource, overrides: Mapping[str, Any], values: Mapping[str, Any]) -> Scenario:
-    varied = flatten(
+def _dotted(values: Mapping[str, Any]) -> dict[str, Any]:
+    return flatten(
         {
             f"{key}.name" if key in _NAMED_TABLES and not isinstance(value, dict) else key: value
             for key, value in values.items()
         }
     )
-    unset = [key for key, value in varied.items() if _means_unset(key, value)]
-    given = flatten(overrides) | varied | dict.fromkeys(unset)
-    scenario = load_scenario(source, given)
+
+
+def _layers(source: ScenarioSource, given: Mapping[str, Any]) -> Layers:
+    """A sweep's own defaults: back end slot, and seeds that do not all meet a trace at the same place."""
+    layers = layers_of(source, given)
+    scenario, defaults = with_choices(layers.merged()), {}
     if "backend" not in scenario.run.model_fields_set:
-        scenario = load_scenario(source, given | {"run.backend": "slot"})
-    tables = flatten(scenario.as_tables())
-    if any(key in tables for key in unset):  # the file has it
-        scenario = load_scenario({key: value for key, value in tables.items() if key not in unset})
-    return scenario
+        defaults["run.backend"] = "slot"
+    if scenario.pu.traffic == "trace" and "trace_start" not in scenario.pu.model_fields_set:
+        defaults["pu.trace_start"] = "seed"
+    return replace(layers, overrides=layers.overrides | defaults)
 
 
-def _means_unset(key: str, value: Any) -> bool:
-    """TOML has no null, so the word none leaves out a key that has no default, such as the delay cap."""
-    if not isinstance(value, str):
-        return value is None
-    table, _, name = key.partition(".")
-    section = Scenario.model_fields[table].annotation if table in Scenario.model_fields else None
-    field = getattr(section, "model_fields", {}).get(name)
-    return value.lower() == "none" and field is not None and field.default is None
-
-
-def _try_starting(scenario: Scenario, inputs: Inputs) -> None:
+def _try_starting(layers: Layers, inputs: Inputs) -> tuple[Scenario, dict[str, Unused]]:
+    scenario = layers.scenario()
     if scenario.record.iq:
         raise InputError("a sweep keeps no samples, so record.iq would be lost; use overheard run")
-    with forgetting_imports({path: data for files in inputs.of([scenario]) for path, data in files.items()}):
+    if scenario.run.backend == "hardware":
+        from overheard.bench.preflight import feasible_rig
+
+        feasible_rig(scenario)
+    unused = {}
+    # A plug-in that hangs fails its own runs, and not the sweep.
+    with inputs.starting(scenario), suppress(StallError):
         all_agents(scenario)
         check_engine(scenario)
         if scenario.run.backend == "slot":
             Simulation(scenario)
+        unused = layers.unused()
+    return scenario, unused
 
 
 def _identity(scenario: Scenario, inputs: Inputs) -> dict[str, Any]:

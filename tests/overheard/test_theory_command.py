@@ -71,8 +71,8 @@ def test_the_key_that_leaves_the_model_is_named(key, value):
         {"su.power_dbm": 16, "link.path_loss_db": 99, "sensing.enabled": True, "sensing.p_detect": 0.7},
         {"su.frame_bytes": 1500, "mac.data_s": 0.02, "mac.turnaround_s": 0.001},
         {"su.power_dbm": -30, "channel.model": "collision"},
-        {"guard.max_pu_delay_slots": 2, "agent.name": "silent", "run.slots": 5, "pu.burst_slots": 3},
+        {"guard.max_pu_delay_slots": 2, "agent.name": "silent", "run.slots": 5},
     ],
 )
 def test_keys_that_change_no_slot_stay_inside(keys):
-    assert outside_the_model(load_scenario(keys)) is None
+    assert outside_the_model(load_scenario(keys, {"run.backend": "slot"})) is None
