@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Generator, Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -32,14 +32,31 @@ class CostSearch(Engine):
         self._harms_left = task.max_harmful_probes
         self._probes = 0
         self._proposals = self._propose_all()
+        self._first_rng_state = rng.bit_generator.state
+        self._calls: list[tuple[Setting, Measurement] | None] = []  # None for each `propose`
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_proposals"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A generator cannot be copied, so the copy walks the same way from the start."""
+        vars(self).update(state)
+        source = self.rng.bit_generator
+        now, source.state = source.state, self._first_rng_state
+        CostSearch.__init__(self, self.task, self.rng)
+        for call in state["_calls"]:
+            CostSearch.propose(self) if call is None else CostSearch.tell(self, *call)
+        source.state = now
 
     def walk(self) -> Walk:
         raise NotImplementedError
 
     def propose(self) -> Setting | None:
+        self._calls.append(None)
         return next(self._proposals, None)
 
     def tell(self, setting: Setting, measurement: Measurement) -> None:
+        self._calls.append((setting, measurement))
         self._probes += 1
         probes, mean = self._measured.get(setting, (0, 0.0))
         self._measured[setting] = probes + 1, mean + (measurement.cost - mean) / (probes + 1)
