@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from overheard.cli.options import Arm, Live, OutDir, RunDir, RunOptions, with_run_options
+from overheard.cli.options import Arm, Live, OutDir, RunDir, RunOptions, overrides_from, with_run_options
 from overheard.cli.output import JsonFlag, note, print_json, results_only, signs_of_life
 from overheard.errors import InputError
 
 if TYPE_CHECKING:
+    from overheard.record.inputs import Repeat
     from overheard.record.reader import Run
     from overheard.scenario.model import Scenario
 
@@ -36,7 +37,12 @@ def run(
     options: RunOptions,
     out: OutDir = None,
     _arm: Arm = False,
-    with_report: Annotated[bool, typer.Option("--report", help="Write report.html too.")] = False,
+    with_report: Annotated[
+        bool | None,
+        typer.Option(
+            "--report/--no-report", help="Write report.html too; by default, except on back end slot."
+        ),
+    ] = None,
     live: Live = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -48,9 +54,10 @@ def run(
 
     resolved = options.load()
     with results_only():
-        finished = launch(resolved, out, progress=True, live=live)
+        finished = launch(resolved, out, progress=True, live=live, repeat=_repeat(options))
     written = {}
-    if with_report:
+    # On slot the report would take longer than the run.
+    if with_report or (with_report is None and resolved.run.backend != "slot"):
         from overheard.reporting.run_report import write_report
 
         with signs_of_life("report"):
@@ -88,11 +95,14 @@ def node(
     """
     from mac.logs import ROLES, node_name
     from overheard.running.node import run_node
+    from overheard.wiring.loading import loading_once
 
     resolved = _by_hand(options)
     chosen = ROLES[ROLES.index(role)]
     name = node_name(chosen, index)
-    with results_only():
+    if chosen == "su-tx":
+        _repeat(options).check(resolved)
+    with results_only(), loading_once():
         run_node(resolved, chosen, index, _keyed(address, keys), lambda message: note(f"{name}: {message}"))
     if as_json:
         print_json({"node": name, "slots": resolved.run.slots})
@@ -133,22 +143,36 @@ def export(run_dir: RunDir) -> None:
 
 
 def report(
-    run_dirs: Annotated[list[Path], typer.Argument(show_default=False)], as_json: JsonFlag = False
+    run_dirs: Annotated[list[Path], typer.Argument(show_default=False)],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR|FILE.html", help="By default the first run directory.")
+    ] = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Write report.html and figures for a paper.
 
-    They go into the first run directory, and further runs are drawn over it.
+    Further runs are drawn over the first. No comparison is overwritten by another report.
 
-    Example: overheard report runs/on-zmq runs/on-slot
+    Example: overheard report runs/on-zmq runs/on-slot --out both
     """
-    from overheard.reporting.run_report import write_report
+    from overheard.record.reader import Run
+    from overheard.reporting.run_report import report_runs
 
-    path = write_report(*run_dirs)
+    written = report_runs(list(map(Run, run_dirs)), out)
+    if written.kept is not None:
+        note(f"The report that was there is now {written.kept}")
     if as_json:
-        print_json({"report": str(path)})
+        print_json({"report": str(written.page)})
     else:
-        print(path)
-        note(f"The figures for a paper, as PDF and CSV, are in {path.with_name('figures')}")
+        print(written.page)
+        note(f"The figures for a paper, as PDF and CSV, are in {written.figures}")
+
+
+def _repeat(options: RunOptions) -> "Repeat":
+    from overheard.record.inputs import Repeat
+
+    named = {"agent": options.agent, "engine": options.engine, "seed": options.seed}
+    return Repeat(options.scenario, overrides_from(options.assignments, **named))
 
 
 def _by_hand(options: RunOptions) -> "Scenario":

@@ -12,7 +12,7 @@ import numpy as np
 from learning.access.agent import Agent
 from overheard.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 1 << 30
 FOLDER = "checkpoints"
 

@@ -25,7 +25,7 @@ def iq_file(node: str) -> str:
 
 def annotate_saved_iq(scenario: Scenario, run_dir: Path) -> None:
     for node in dict.fromkeys(scenario.record.iq):
-        from radio.recording import annotate_frames
+        from radio.playback.annotation import annotate_frames
 
         annotate_frames(run_dir / iq_file(node))
 

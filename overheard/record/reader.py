@@ -11,10 +11,11 @@ import numpy as np
 
 from overheard.errors import InputError
 from overheard.record import checkpoint
-from overheard.record.block import Block, row_dtype
+from overheard.record.block import Block
+from overheard.record.layout import Log, logs_of
 from overheard.record.summary import Summary, Tally
 from overheard.record.sync import rewind_sync
-from overheard.record.writer import FORMAT_VERSION, MANIFEST, log_file
+from overheard.record.writer import FORMAT_VERSION, MANIFEST
 from overheard.scenario.load import recorded_tables, validate_tables
 
 if TYPE_CHECKING:
@@ -42,9 +43,6 @@ class Run:
             self.scenario = validate_tables(recorded_tables(self.path))
             self.slot_s: float = manifest["slot_s"]
             self._nodes = self.scenario.role_nodes()
-            self._dtypes = {
-                name: row_dtype(manifest["columns"][role]) for name, (role, _) in self._nodes.items()
-            }
             self.block(0, 0)
         except KeyError as error:
             raise InputError(f"cannot open the run {self.path}: its {MANIFEST} lacks {error}") from None
@@ -61,10 +59,7 @@ class Run:
     @property
     def slots(self) -> int:
         """The slots that every node has logged."""
-        return min(
-            (self.path / log_file(name)).stat().st_size // dtype.itemsize
-            for name, dtype in self._dtypes.items()
-        )
+        return min(log.slots for log in self._logs().values())
 
     @property
     def first_slot(self) -> int:
@@ -74,16 +69,15 @@ class Run:
     def rewind(self, slots: int) -> None:
         """Before a run goes on: every node's next row will be of the same slot, and its checkpoint new."""
         shutil.rmtree(self.path / checkpoint.FOLDER, ignore_errors=True)
-        for name, dtype in self._dtypes.items():
-            os.truncate(self.path / log_file(name), slots * dtype.itemsize)
+        for name, log in self._logs().items():
+            os.truncate(log.path, slots * log.dtype.itemsize)
             rewind_sync(self.path, name, slots)
 
     def block(self, start: int, stop: int) -> Block:
-        rows = {
-            name: np.fromfile(self.path / log_file(name), dtype, stop - start, offset=start * dtype.itemsize)
-            for name, dtype in self._dtypes.items()
-        }
-        return Block.of(self._nodes, rows)
+        return Block.of(self._nodes, {name: log.rows(start, stop) for name, log in self._logs().items()})
+
+    def _logs(self) -> dict[str, Log]:
+        return logs_of(self.path, self.manifest, self._nodes)
 
     def blocks(self, start: int = 0) -> Iterator[Block]:
         """At least one, which may be empty."""

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import tomli_w
 
@@ -18,6 +18,7 @@ from mac.logs import COLUMNS
 from mac.slot_plan import SlotPlan
 from overheard.errors import InputError
 from overheard.files import lock_or_refuse, write_whole
+from overheard.inputs.watch import LEDGER_VARIABLE, Watch
 from overheard.record.inputs import keep_inputs
 from overheard.scenario.load import RECORDED_SCENARIO
 from overheard.scenario.model import Scenario
@@ -54,29 +55,43 @@ def claim_directory(out: Path | None, first_file: str) -> Path:
     return out
 
 
-def create_record(scenario: Scenario, plan: SlotPlan, out: Path | None) -> "RecordWriter":
-    path = claim_directory(out, RECORDED_SCENARIO)
-    (path / RECORDED_SCENARIO).write_text(tomli_w.dumps(scenario.as_tables()), encoding="utf-8")
-    keep_inputs(scenario.as_tables(), path)
-    writer = RecordWriter(path)
-    for node in scenario.role_nodes():
-        writer.append(log_file(node), b"")
-    writer.update(
-        format_version=FORMAT_VERSION,
-        status="unfinished",
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        seed=scenario.run.seed,
-        versions={"python": platform.python_version()}
-        | {name: importlib.metadata.version(name) for name in _VERSIONED},
-        slot_s=plan.slot_s,
-        columns=COLUMNS,
-    )
-    return writer
+@contextlib.contextmanager
+def new_record(
+    scenario: Scenario, plan: SlotPlan, out: Path | None, watch: Watch
+) -> Iterator["RecordWriter"]:
+    """It is locked from before its first byte until the block ends. `watch` has the plug-ins' files."""
+    writer = RecordWriter(claim_directory(out, _LOCK))
+    with writer.in_use(is_new=True):
+        write_whole(writer.path / RECORDED_SCENARIO, tomli_w.dumps(scenario.as_tables()))
+        keep_inputs(scenario, watch, writer.path)
+        for node in scenario.role_nodes():
+            writer.append(log_file(node), b"")
+        writer.update(
+            format_version=FORMAT_VERSION,
+            status="unfinished",
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            seed=scenario.run.seed,
+            versions=installed_versions(),
+            slot_s=plan.slot_s,
+            columns=COLUMNS,
+        )
+        yield writer
+
+
+def installed_versions() -> dict[str, str]:
+    libraries = {name: importlib.metadata.version(name) for name in _VERSIONED}
+    return {"python": platform.python_version()} | libraries
+
+
+def is_claimed(path: Path) -> bool:
+    """Whether a run has begun in it, even if it has no manifest yet."""
+    return (path / _LOCK).is_file()
 
 
 class RecordWriter:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._lock: IO[str] | None = None
         self._started: float | None = None
         self._timing: dict[str, float] = {}
         self._cut_short: set[str] = set()
@@ -101,16 +116,20 @@ class RecordWriter:
         write_whole(path, json.dumps(kept, indent=1) + "\n")
 
     @contextlib.contextmanager
-    def in_use(self, only_if_idle: bool = False) -> Iterator[None]:
-        """Each process that writes holds a lock, so that a run is never resumed while it goes on."""
-        with (self.path / _LOCK).open("a+") as lock:
-            if only_if_idle:
+    def in_use(self, is_new: bool = False) -> Iterator[None]:
+        """Holds the directory's lock. Only its maker waits, as another can have it just for a moment."""
+        with (self.path / _LOCK).open("a") as lock:
+            if is_new:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            else:
                 lock_or_refuse(lock, f"the run {self.path} is still going")
-            fcntl.flock(lock, fcntl.LOCK_SH)
+            self._lock = lock
             yield
 
     def for_child(self) -> dict[str, Any]:
-        return {"pass_fds": [], "env": {}}
+        """Options for `start_module`. The child shares the lock, which lasts until the last has ended."""
+        shared = [] if self._lock is None else [self._lock.fileno()]
+        return {"pass_fds": shared, "env": {LEDGER_VARIABLE: str(self.path.absolute())}}
 
     def reopen(self, slot: int) -> None:
         self.update(status="unfinished", error=None, elapsed_s=None, resumed_at_slot=slot)
@@ -126,13 +145,12 @@ class RecordWriter:
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """Records how the block ends."""
-        with self.in_use():
-            try:
-                yield
-            except BaseException as error:
-                self.fail(error)
-                raise
-            self.update(status="finished", **self._timing)
+        try:
+            yield
+        except BaseException as error:
+            self.fail(error)
+            raise
+        self.update(status="finished", **self._timing)
 
     def fail(self, error: BaseException) -> None:
         status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from overheard.bounds import outside_the_model, theory
+from overheard.files import write_whole
 from overheard.record.block import Block
 from overheard.record.iq import read_snapshot
 from overheard.record.policy import observed_policy
@@ -16,7 +17,8 @@ from overheard.record.slot_view import count_losses
 from overheard.record.wording import medium, summary_lines
 from overheard.reporting import run_curves
 from overheard.reporting.column import save_for_a_column
-from overheard.reporting.page import Section, Table, figure_style, write_page
+from overheard.reporting.destination import Destination, make_way
+from overheard.reporting.page import Section, Table, figure_style, render_page
 from overheard.scenario.keys import flatten
 from overheard.scenario.model import Scenario
 from radio.units import samples_in
@@ -31,22 +33,37 @@ _FOR_PAPERS = {
 }
 
 
-def write_report(first: Run | str | os.PathLike[str], *others: Run | str | os.PathLike[str]) -> Path:
-    """Writes report.html and figures/ into the first run's directory. Other runs join its curves."""
-    runs = [run if isinstance(run, Run) else Run(run) for run in (first, *others)]
+def write_report(
+    first: Run | str | os.PathLike[str],
+    *others: Run | str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+) -> Path:
+    """Writes report.html and figures/, and gives the page's path. Other runs join the first one's curves.
+
+    `out` is a directory or an .html file. By default they go into the first run's directory, where a
+    comparison with other runs first moves to earlier-reports/.
+    """
+    return report_runs([run if isinstance(run, Run) else Run(run) for run in (first, *others)], out).page
+
+
+def report_runs(runs: list[Run], out: str | os.PathLike[str] | None = None) -> Destination:
     run, manifest = runs[0], runs[0].manifest
     lead = f"{run.path.resolve().name}, started {manifest['created']}."
     if manifest["status"] != "finished":
         lead += f" It did not finish: {manifest.get('error', 'it was killed, or is still going')}."
+    for version, slot in manifest.get("continued_by", {}).items():
+        lead += f" Begun by Overheard {manifest['versions']['overheard']}, from slot {slot} by {version}."
     for caveat in manifest.get("hardware", {}).get("caveats", ()):
         lead += f" Note: {caveat}."
     with figure_style():
         sections = [_summaries(runs), *_over_time(runs), *signal_sections(run), _provenance(run)]
-    page = write_page(run.path / "report.html", "Overheard run", lead, sections)
+    page = render_page("Overheard run", lead, sections)
+    destination = make_way(runs, out, _FOR_PAPERS.values())
+    write_whole(destination.page, page + destination.mark)
     for section in sections:
         if section.figure is not None and section.title in _FOR_PAPERS:
-            save_for_a_column(section.figure, run.path / "figures" / _FOR_PAPERS[section.title])
-    return page
+            save_for_a_column(section.figure, destination.figures / _FOR_PAPERS[section.title])
+    return destination
 
 
 def _labels(runs: list[Run]) -> list[str]:

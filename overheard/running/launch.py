@@ -4,14 +4,17 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from learning.access.agent import Agent
 from overheard.errors import InputError
+from overheard.inputs.watch import is_plugin
+from overheard.record.inputs import Repeat, watch_of
 from overheard.record.iq import annotate_saved_iq
 from overheard.record.reader import Run
-from overheard.record.writer import RecordWriter, create_record
+from overheard.record.writer import RecordWriter, new_record
 from overheard.running.hub import hub
 from overheard.running.live import shown
 from overheard.running.rendezvous import announced, default_address
@@ -21,6 +24,7 @@ from overheard.running.warmup import compile_all
 from overheard.scenario.load import ScenarioSource, load_scenario
 from overheard.scenario.model import Scenario
 from overheard.wiring.engines import check_engine
+from overheard.wiring.loading import loading_once
 from overheard.wiring.network import slot_plan
 
 if TYPE_CHECKING:
@@ -53,13 +57,14 @@ def run(
         "run.seed": seed,
     }
     given = {key: value for key, value in named.items() if value is not None}
-    resolved = load_scenario(scenario, {**(overrides or {}), **given})
+    keys = {**(overrides or {}), **given}
+    resolved = load_scenario(scenario, keys)
     if kind is not None and resolved.run.backend != "slot" and not _is_importable(kind):
         raise InputError(
             f"the su-tx process must import {kind.__name__}: put the class at the top level of a file of "
             "its own, or use back end slot"
         )
-    return launch(resolved, None if out is None else Path(out), kind, progress, live)
+    return launch(resolved, None if out is None else Path(out), kind, progress, live, Repeat(scenario, keys))
 
 
 def launch(
@@ -68,25 +73,30 @@ def launch(
     kind: type[Agent] | None = None,
     progress: bool = False,
     live: bool = False,
+    repeat: Repeat | None = None,
 ) -> Run:
-    # Made on every back end, so that a bad agent or checkpoint is refused before anything starts.
-    agents = all_agents(scenario, kind)
-    check_engine(scenario)
-    if scenario.run.backend == "slot":
-        simulation = Simulation(scenario)
-        writer = create_record(scenario, simulation.plan, out)
-        with shown(writer.path, progress, live):
-            record_simulation(simulation, agents, writer)
-        return Run(writer.path)
-    rig = None
-    if scenario.run.backend == "hardware":
-        from overheard.bench.preflight import ready_rig
+    repeat = repeat or Repeat(None, {})
+    repeat.check(scenario)
+    # A class that was given as such must stay one with the modules that its user has imported.
+    with loading_once(afresh=kind is None), watch_of(scenario) as watch:
+        # Made on every back end, so that a bad agent or checkpoint is refused before anything starts.
+        agents = all_agents(scenario, kind)
+        check_engine(scenario)
+        simulation = Simulation(scenario) if scenario.run.backend == "slot" else None
+        repeat.check_start(watch.inputs)
+        rig = None
+        if scenario.run.backend == "hardware":
+            from overheard.bench.preflight import ready_rig
 
-        rig = ready_rig(scenario)
-    writer = create_record(scenario, slot_plan(scenario), out)
-    if rig is not None:
-        _describe(scenario, rig, writer, aloud=progress)
-    run_processes(scenario, rig, writer, progress, live)
+            rig = ready_rig(scenario)
+        with new_record(scenario, slot_plan(scenario), out, watch) as writer:
+            if simulation is not None:
+                with shown(writer.path, progress, live):
+                    record_simulation(simulation, agents, writer)
+            else:
+                if rig is not None:
+                    _describe(scenario, rig, writer, aloud=progress)
+                run_processes(scenario, rig, writer, progress, live)
     return Run(writer.path)
 
 
@@ -104,23 +114,27 @@ def run_processes(
 
 def emulate(scenario: Scenario, out: Path | None, address: str | None, on_wait: Callable[[str], None]) -> Run:
     """The emulator alone, or on radios the recorder, for roles that are started by hand."""
-    # A file of the user's need only be on the host of the SU.
-    if ".py" not in scenario.agent.name:
-        all_agents(load_scenario(scenario, {"agent.checkpoint": None}))
-    if ".py" not in scenario.engine.name and not scenario.engine.name.startswith("exec:"):
-        check_engine(scenario)
     rig = None
-    if scenario.run.backend == "hardware":
-        from overheard.bench.preflight import feasible_rig
+    with loading_once(), watch_of(scenario) as watch:
+        # A file of the user's need only be on the host of the SU. If it is here too, we learn what it reads.
+        with suppress(InputError) if is_plugin(scenario.agent.name) else nullcontext():
+            all_agents(load_scenario(scenario, {"agent.checkpoint": None}))
+        with suppress(InputError) if is_plugin(scenario.engine.name) else nullcontext():
+            check_engine(scenario)
+        if scenario.run.backend == "hardware":
+            from overheard.bench.preflight import feasible_rig
 
-        rig = feasible_rig(scenario)
-    with hub(scenario, address or default_address(scenario), on_wait) as emulator, announced(scenario):
-        writer = create_record(scenario, emulator.plan, out)
-        if rig is not None:
-            _describe(scenario, rig, writer, aloud=True)
-        with shown(writer.path, progress=True):
-            emulator.serve(writer)
-    annotate_saved_iq(scenario, writer.path)
+            rig = feasible_rig(scenario)
+        with (
+            hub(scenario, address or default_address(scenario), on_wait) as emulator,
+            announced(scenario),
+            new_record(scenario, emulator.plan, out, watch) as writer,
+        ):
+            if rig is not None:
+                _describe(scenario, rig, writer, aloud=True)
+            with shown(writer.path, progress=True):
+                emulator.serve(writer)
+            annotate_saved_iq(scenario, writer.path)
     return Run(writer.path)
 
 
@@ -130,7 +144,7 @@ def _supervise_radios(rig: "Rig", writer: RecordWriter) -> None:
     try:
         supervise([nodes[0] for nodes in rig.roles.values()], writer, on_radios=True)
     except BaseException:
-        # A node that was killed has left its radio on.
+        # In case a node's watchdog was killed with it.
         if rig.virtual is None:
             mute_all(rig.bench, rig.roles)
         raise

@@ -9,10 +9,12 @@ from mac.frames import Feedback, Packet, Report
 from mac.logs import COLUMNS, LoggingRole
 from mac.observation import OBSERVATIONS, Arq, Cqi
 from mac.primary import PuReceiver, PuTransmitter
-from mac.secondary import SuTransmitter
+from mac.secondary import SuReceiver, SuTransmitter
 from overheard.errors import InputError
 from overheard.record.block import Block, row_dtype
+from overheard.record.checkpoint import FOLDER as CHECKPOINT_FOLDER
 from overheard.record.reader import Run
+from overheard.record.writer import installed_versions
 
 _STRETCH_SLOTS = 4096
 _DECISIONS = ["access", "sent", "power_dbm", "modulation_order", "frame_bytes"]
@@ -32,17 +34,29 @@ def replay(run: Run, slots: int, role: LoggingRole, agents: Sequence[Agent]) -> 
         elif isinstance(role, SuTransmitter):
             _su_transmitter(block, role, agents)
             again = np.frombuffer(role.take_rows(), row_dtype(COLUMNS[role.role]))
-            check_repeats(run, again, logged.su_tx[role.index])
+            check_repeats(run, again, logged.su_tx[role.index], _DECISIONS)
+        elif isinstance(role, SuReceiver):
+            _su_receiver(logged, role)
         role.take_rows()
     return feedback
 
 
-def check_repeats(run: Run, again: np.ndarray, logged: np.ndarray) -> None:
-    if not np.array_equal(again[_DECISIONS], logged[_DECISIONS]):
-        raise InputError(
-            f"{run.path} cannot go on, as its agent or engine does not repeat its decisions from the seed. "
-            f"Start a new run with: overheard run {run.path} --set agent.checkpoint={run.path}"
+def check_repeats(run: Run, again: np.ndarray, logged: np.ndarray, columns: list[str]) -> None:
+    if np.array_equal(again[columns], logged[columns]):
+        return
+    then, now = run.manifest["versions"], installed_versions()
+    if then["overheard"] != now["overheard"]:
+        cause = (
+            f"it was begun by Overheard {then['overheard']}, and {now['overheard']} would have run its slots "
+            f"otherwise. Finish it with {then['overheard']}, or start"
         )
+    else:
+        changed = "".join(
+            f"; {name} was {then[name]} and is {now[name]}" for name in now if then[name] != now[name]
+        )
+        cause = f"its agent or engine does not repeat its decisions from the seed{changed}. Start"
+    learned = f" --set agent.checkpoint={run.path}" if (run.path / CHECKPOINT_FOLDER).exists() else ""
+    raise InputError(f"{run.path} cannot go on, as {cause} a new run with: overheard run {run.path}{learned}")
 
 
 def _stretches(run: Run, slots: int) -> Iterator[tuple[Block, Block]]:
@@ -71,6 +85,13 @@ def _pu_receiver(block: Block, role: PuReceiver) -> Feedback:
     return feedback
 
 
+def _su_receiver(block: Block, role: SuReceiver) -> None:
+    heard = ["invalid", "slot", "frames", "snr_db", "heard_pu", "loss", "missed_pilot"]
+    for invalid, *row in block.su_rx[role.index][heard].tolist():
+        role.spoiled = invalid
+        role.answer(*row)
+
+
 def _su_transmitter(block: Block, role: SuTransmitter, agents: Sequence[Agent]) -> None:
     sent, received = block.su_tx[role.index], block.su_rx[role.index]
     heard = sent[["slot", "state", "heard_arq", "heard_report"]][:-1].tolist()
@@ -81,6 +102,7 @@ def _su_transmitter(block: Block, role: SuTransmitter, agents: Sequence[Agent]) 
         received["frames"].tolist(),
         received["snr_db"].astype(np.float16).tolist(),
         received["heard_pu"].tolist(),
+        received["pu_hidden"].tolist(),
         strict=True,
     )
     for (slot, state, arq, heard_report), next_state, report, pu_delivered in zip(

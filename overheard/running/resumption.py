@@ -1,48 +1,92 @@
 """Goes on with a run that was interrupted or killed, in its own directory."""
 
 import os
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from overheard.errors import InputError
+from overheard.inputs.ledger import Ledger
+from overheard.record.inputs import refuse_changed_inputs, watch_of
+from overheard.record.layout import migrate_logs
 from overheard.record.reader import Run
-from overheard.record.writer import RecordWriter
+from overheard.record.writer import MANIFEST, RecordWriter, installed_versions, is_claimed
 from overheard.running.launch import run_processes
 from overheard.running.live import shown
-from overheard.running.replay import check_repeats
+from overheard.running.replay import check_repeats, replay
 from overheard.running.simulation import Agents, Simulation, all_agents, record_simulation
-from overheard.wiring.agents import blaming_the_agent
+from overheard.wiring import roles
+from overheard.wiring.agents import Answerable, watching
 from overheard.wiring.engines import check_engine
+from overheard.wiring.loading import loading_once
+from overheard.wiring.network import slot_plan
 
 if TYPE_CHECKING:
     from overheard.bench.rig import Rig
 
+# What a slot's outcome is. Readings such as the SNR count only through the decisions that they lead to.
+_OUTCOMES = {
+    "pu_tx": ["queue", "arrivals", "sent", "acked", "heard_arq"],
+    "pu_rx": ["arq", "cqi", "delivered"],
+    "su_tx": ["state", "access", "sent", "power_dbm", "modulation_order", "frame_bytes"],
+    "su_rx": ["frames"],
+}
+
 
 def resume(run_dir: Run | str | os.PathLike[str], *, progress: bool = False, live: bool = False) -> Run:
     """Each role is first brought to where it was, so the run ends as if it had never stopped."""
-    run = run_dir if isinstance(run_dir, Run) else Run(run_dir)
-    scenario, writer = run.scenario, RecordWriter(run.path)
-    if run.manifest["status"] == "finished":
-        return run
+    writer = RecordWriter(run_dir.path if isinstance(run_dir, Run) else Path(run_dir))
+    is_starting = is_claimed(writer.path) and not (writer.path / MANIFEST).exists()
+    # A finished run may lie where no lock can be made.
+    if is_starting or not _is_finished(Run(writer.path)):
+        with writer.in_use():
+            if not _is_finished(run := Run(writer.path)):
+                _go_on(run, writer, progress, live)
+    return Run(writer.path)
+
+
+def _is_finished(run: Run) -> bool:
+    return run.manifest["status"] == "finished"
+
+
+def _go_on(run: Run, writer: RecordWriter, progress: bool, live: bool) -> None:
+    scenario = run.scenario
     if scenario.flowgraphs or scenario.record.iq:
         raise InputError(
             f"{run.path} cannot go on, as flowgraphs and saved IQ cannot be wound back. "
             f"Start a new run with: overheard run {run.path} --set agent.checkpoint={run.path}"
         )
-    with writer.in_use(only_if_idle=True):
+    refuse_changed_inputs(run.path, scenario)
+    with loading_once(), watch_of(scenario) as watch:
         agents = all_agents(scenario)
         check_engine(scenario)
-        if scenario.run.backend == "slot":
-            simulation = _simulated_again(run, agents)
-            run.rewind(run.slots)
-            writer.reopen(run.slots)
+        rig = _same_rig(run) if scenario.run.backend == "hardware" else None
+        simulation = _simulated_again(run, agents) if scenario.run.backend == "slot" else None
+        # On samples the last slot is run again, as the CQI that ended it was never logged.
+        slot = run.slots if simulation is not None else max(run.slots - 1, 0)
+        if run.manifest["versions"]["overheard"] != (version := installed_versions()["overheard"]):
+            if simulation is None:
+                _decide_again(run, agents, slot)
+            _upgrade(run, writer, version, slot, progress)
+        watch.tell(Ledger(run.path).keep)
+        writer.reopen(slot)
+        if simulation is None:
+            run_processes(scenario, rig, writer, progress, live)
+        else:
+            run.rewind(slot)
             with shown(run.path, progress, live):
                 record_simulation(simulation, agents, writer)
-        else:
-            rig = _same_rig(run) if scenario.run.backend == "hardware" else None
-            # The last slot is run again, as the CQI that ended it was never logged.
-            writer.reopen(max(run.slots - 1, 0))
-            run_processes(scenario, rig, writer, progress, live)
-    return run
+
+
+def _upgrade(run: Run, writer: RecordWriter, version: str, slot: int, aloud: bool) -> None:
+    migrate_logs(writer, run.manifest, run.scenario.role_nodes())
+    writer.update(continued_by={version: slot} | run.manifest.get("continued_by", {}))
+    if aloud:
+        print(
+            f"note: Overheard {run.manifest['versions']['overheard']} began this run; "
+            f"{version} takes the same decisions so far, and goes on with it",
+            file=sys.stderr,
+        )
 
 
 def _same_rig(run: Run) -> "Rig":
@@ -56,8 +100,18 @@ def _same_rig(run: Run) -> "Rig":
 
 def _simulated_again(run: Run, agents: Agents) -> Simulation:
     simulation = Simulation(run.scenario)
-    for logged in run.blocks():
-        with blaming_the_agent(lambda: simulation.channel.slot):
+    with simulation.watched():
+        for logged in run.blocks():
             simulation.advance(agents, len(logged))
-        check_repeats(run, simulation.take_block().su_tx, logged.su_tx)
+            again = simulation.take_block()
+            for role, columns in _OUTCOMES.items():
+                check_repeats(run, getattr(again, role), getattr(logged, role), columns)
     return simulation
+
+
+def _decide_again(run: Run, agents: Agents, slots: int) -> None:
+    """Each SU's own process does so too, but only once the record has been changed."""
+    for su, own_agents in enumerate(agents):
+        role = roles.su_transmitter(run.scenario, slot_plan(run.scenario), su)
+        with watching(run.scenario, lambda: slots):
+            replay(run, slots, role, list(map(Answerable, own_agents)))

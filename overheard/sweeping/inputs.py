@@ -1,16 +1,18 @@
-"""The files that a scenario names, read once so that a worker on any machine runs what the user gave."""
+"""A sweep's files: those that it sends to its workers, and the content that all its runs must agree on."""
 
-import ast
 import hashlib
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from overheard.errors import InputError
-from overheard.record.checkpoint import FOLDER as CHECKPOINT_FOLDER
+from overheard.inputs.ledger import Agreement, Input, rested_on
+from overheard.inputs.sources import modules_of
+from overheard.inputs.watch import is_plugin
+from overheard.record import inputs as recorded
 from overheard.scenario.model import Scenario
+from overheard.wiring.loading import loading_once
 
 MAX_BYTES = 1 << 30
 
@@ -20,22 +22,17 @@ Contents = Mapping[str, bytes]
 
 def named_paths(scenario: Scenario) -> dict[str, str]:
     """By scenario key. The path of an agent or engine is without its class."""
-    paths = {
-        "pu.trace": scenario.pu.trace if scenario.pu.traffic == "trace" else None,
-        "agent.checkpoint": scenario.agent.checkpoint,
-    }
-    for key, name in (("agent.name", scenario.agent.name), ("engine.name", scenario.engine.name)):
-        if ".py" in name and Path(name).is_absolute():  # loading a scenario anchors each file
-            paths[key] = name.rpartition(":")[0]
-    return {key: path for key, path in paths.items() if path}
+    return recorded.named_paths(scenario.model_dump(include={"pu", "agent", "engine"}))
 
 
 class Inputs:
-    """Reads each file when it is first asked for, and never again."""
+    """Reads each file that a scenario names when it is first asked for, and never again."""
 
     def __init__(self) -> None:
+        self.agreement = Agreement()
         self._contents: dict[str, Contents] = {}
         self._digests: dict[str, str] = {}
+        self._at_start: dict[str, list[Input]] = {}
 
     def contents(self, key: str, path: str) -> Contents:
         """The file with those that belong to it: a run's checkpoints, or the neighbours an agent imports."""
@@ -59,22 +56,49 @@ class Inputs:
         named = dict.fromkeys(item for scenario in scenarios for item in named_paths(scenario).items())
         return [self.contents(key, path) for key, path in named]
 
+    @contextmanager
+    def starting(self, scenario: Scenario) -> Iterator[None]:
+        """Around a trial start of the scenario's plug-ins, to learn what they read."""
+        self.of([scenario])
+        with loading_once(), recorded.watch_of(scenario) as watch:
+            yield
+        if watch.inputs:
+            # Only a run can show whether a file that is merely mentioned is an output.
+            seen = [each for each in watch.inputs if each.kind not in ("mentioned", "altered")]
+            self._at_start[_without_seed(scenario)] = seen
+            self.agreement.admit(seen)
+
+    def at_start(self, scenario: Scenario) -> list[Input]:
+        """What its plug-ins used in their trial start."""
+        has_plugin = is_plugin(scenario.agent.name) or is_plugin(scenario.engine.name)
+        return self._at_start.get(_without_seed(scenario), []) if has_plugin else []
+
+
+def worth_keeping(inputs: Sequence[Input]) -> list[Input]:
+    """What a later sitting must know of a run. A named file is known by the sweep's manifest."""
+    return [
+        *(each for each in rested_on(inputs) if each.kind != "named"),
+        *(each for each in inputs if each.kind == "written"),
+    ]
+
 
 @contextmanager
 def placed(inputs: Sequence[Contents]) -> Iterator[str]:
     """Gives the folder that paths count from: "" if the files are here unchanged, else one with copies."""
     files = {path: content for contents in inputs for path, content in contents.items()}
     if all(_holds(Path(path), content) for path, content in files.items()):
-        with forgetting_imports(files):
-            yield ""
+        yield ""
         return
-    with tempfile.TemporaryDirectory(prefix="overheard-inputs-") as root:
+    with tempfile.TemporaryDirectory(prefix="overheard-inputs-") as folder:
+        root = str(Path(folder).resolve())
         for path, content in files.items():
             copy = Path(root + path)
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(content)
-        with forgetting_imports({root + path: content for path, content in files.items()}):
-            yield root
+        _link_the_rest(
+            {parent for path in files if path.endswith(".py") for parent in Path(path).parents}, root
+        )
+        yield root
 
 
 def moved(scenario: Scenario, root: str) -> Scenario:
@@ -87,53 +111,23 @@ def moved(scenario: Scenario, root: str) -> Scenario:
     return scenario
 
 
-@contextmanager
-def forgetting_imports(files: Contents) -> Iterator[None]:
-    """So that the next run imports its agent's neighbours afresh, as a process of its own would."""
-    if not any(path.endswith(".py") for path in files):
-        yield
-        return
-    search_path, known = sys.path.copy(), set(sys.modules)
-    try:
-        yield
-    finally:
-        sys.path[:] = search_path
-        for name in sys.modules.keys() - known:
-            if getattr(sys.modules[name], "__dict__", {}).get("__file__") in files:
-                del sys.modules[name]
+def _link_the_rest(folders: set[Path], root: str) -> None:
+    """So that a plug-in's copy still finds the data and logs that it keeps near its file."""
+    for folder in folders:
+        with suppress(OSError):
+            for entry in folder.iterdir():
+                if entry.name != "__pycache__" and not (link := Path(f"{root}{entry}")).exists():
+                    link.symlink_to(entry)
 
 
 def _files(key: str, path: Path) -> list[Path]:
-    if key.endswith(".name"):
-        return [path, *_neighbours(path)]
-    return sorted((path / CHECKPOINT_FOLDER).glob("*.npz")) if path.is_dir() else [path]
+    if key not in recorded.PLUGIN_KEYS:
+        return recorded.files_at(path)
+    return [file for file in modules_of(path) if file.is_relative_to(path.parent)]
 
 
-def _neighbours(agent_file: Path) -> list[Path]:
-    """Modules in the agent's folder that its import statements reach, even from inside a function."""
-    found, unread = {agent_file}, [agent_file]
-    while unread:
-        new = {file for file in _imported(unread.pop(), agent_file.parent) if file.is_file()} - found
-        found |= new
-        unread += new
-    return sorted(found - {agent_file})
-
-
-def _imported(file: Path, folder: Path) -> Iterator[Path]:
-    """Where each module that `file` imports would be, if it were under `folder`."""
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
-        return  # loading the agent reports it
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            level, package = getattr(node, "level", 0), getattr(node, "module", None)
-            for alias in node.names:
-                place = file.parents[min(level, len(file.parents)) - 1] if level else folder
-                parts = (f"{package}.{alias.name}" if package else alias.name).split(".")
-                for part in parts if level or parts[0] != "overheard" else ():
-                    place /= part
-                    yield from (Path(f"{place}.py"), place / "__init__.py")
+def _without_seed(scenario: Scenario) -> str:
+    return scenario.model_dump_json(exclude={"run": {"seed"}})
 
 
 def _holds(path: Path, content: bytes) -> bool:

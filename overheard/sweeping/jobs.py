@@ -12,13 +12,17 @@ from pathlib import Path
 from typing import Protocol
 
 from overheard.errors import InputError, RunError
+from overheard.inputs.ledger import Input, Ledger
+from overheard.inputs.watch import is_plugin
 from overheard.record.block import Block
+from overheard.record.inputs import watch_of
 from overheard.record.reader import Run
 from overheard.record.summary import Summary
 from overheard.running.cohort import cohort_key, simulate_together
 from overheard.scenario.model import Scenario
 from overheard.sweeping.inputs import Contents, moved, placed
-from overheard.wiring.agents import describe
+from overheard.wiring.loading import loading_once
+from overheard.wiring.plugins import describe
 
 # Larger cohorts gain little speed, and a kill loses all of one.
 MAX_COHORT = 64
@@ -44,7 +48,13 @@ class Failure:
     reason: str
 
 
-Result = Summary | Failure
+@dataclass(frozen=True)
+class Finished:
+    summary: Summary
+    inputs: Sequence[Input]  # what its plug-ins used
+
+
+Result = Finished | Failure
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,7 @@ class Job:
     places: Sequence[int]  # of its scenarios, in the list that the jobs were made from
     scenarios: Sequence[Scenario]
     watchers: Sequence[MakeWatcher]
+    expected: Sequence[Input] = ()  # what the plug-ins read in their trial start, on the user's machine
 
 
 def make_jobs(scenarios: Sequence[Scenario], watchers: Sequence[MakeWatcher], worker_count: int) -> list[Job]:
@@ -61,7 +72,8 @@ def make_jobs(scenarios: Sequence[Scenario], watchers: Sequence[MakeWatcher], wo
     """
     alike: defaultdict[Hashable, list[int]] = defaultdict(list)
     for place, scenario in enumerate(scenarios):
-        alike[cohort_key(scenario)].append(place)
+        # An engine's file is loaded once for a cohort, whose runs would then share its state.
+        alike[None if is_plugin(scenario.engine.name) else cohort_key(scenario)].append(place)
     alone, cohorts = [[place] for place in alike.pop(None, [])], []
     for places in alike.values():
         count = min(len(places), worker_count * math.ceil(len(places) / (worker_count * MAX_COHORT)))
@@ -83,7 +95,7 @@ def execute(job: Job, inputs: Sequence[Contents], on_progress: Callable[[int], N
     def attempt(scenarios: Sequence[Scenario]) -> list[Result]:
         nonlocal slots_done
         try:
-            return [*_summaries(scenarios, root, job.watchers, count)]
+            return _finished(scenarios, root, job, count)
         except (Exception, SystemExit) as error:
             reason = str(error) if isinstance(error, InputError | RunError) else describe(error)
         if len(scenarios) == 1:
@@ -95,21 +107,26 @@ def execute(job: Job, inputs: Sequence[Contents], on_progress: Callable[[int], N
         return attempt(job.scenarios)
 
 
-def _summaries(
-    scenarios: Sequence[Scenario], root: str, makers: Sequence[MakeWatcher], count: Callable[[int], None]
-) -> Iterator[Summary]:
-    watchers = [[make(scenario) for make in makers] for scenario in scenarios]
+def _finished(
+    scenarios: Sequence[Scenario], root: str, job: Job, count: Callable[[int], None]
+) -> list[Result]:
+    watchers = [[make(scenario) for make in job.watchers] for scenario in scenarios]
 
     def show(index: int, block: Block) -> None:
         for watcher in watchers[index]:
             watcher.add(block)
 
     here = [moved(scenario, root) for scenario in scenarios]
-    summaries = (
-        simulate_together(here, show, count)
-        if here[0].run.backend == "slot"
-        else [_launch(here[0], show, count)]
-    )
+    with loading_once(), watch_of(here[0]) as watch:
+        # A plug-in may do without a file that this machine lacks, and never try to open it.
+        for file in job.expected:
+            watch.note(file.key, file.kind, file.path)
+        if here[0].run.backend == "slot":
+            summaries, used = simulate_together(here, show, count), []
+        else:
+            summary, used = _launch(here[0], show, count)
+            summaries = [summary]
+    inputs = [each._replace(path=each.path.removeprefix(root), copy="") for each in (*watch.inputs, *used)]
     for scenario, summary, own_watchers in zip(scenarios, summaries, watchers, strict=True):
         run = scenario.run
         summary |= {
@@ -120,10 +137,12 @@ def _summaries(
         }
         for watcher in own_watchers:
             summary |= watcher.summary()
-        yield summary
+    return [Finished(summary, inputs) for summary in summaries]
 
 
-def _launch(scenario: Scenario, show: Callable[[int, Block], None], count: Callable[[int], None]) -> Summary:
+def _launch(
+    scenario: Scenario, show: Callable[[int, Block], None], count: Callable[[int], None]
+) -> tuple[Summary, list[Input]]:
     from overheard.running.launch import launch
 
     with tempfile.TemporaryDirectory(prefix="overheard-run-") as folder:
@@ -135,7 +154,8 @@ def _launch(scenario: Scenario, show: Callable[[int, Block], None], count: Calla
             raise RunError(str(error.__cause__ or error)) from None
         for block in run.blocks():
             show(0, block)
-        return {key: value for key, value in run.summary().items() if key != "run_dir"}
+        summary = {key: value for key, value in run.summary().items() if key != "run_dir"}
+        return summary, Ledger(run.path).read()
 
 
 @contextmanager

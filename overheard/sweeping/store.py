@@ -1,15 +1,20 @@
 """A sweep's directory: a manifest, and a journal that gains a line as each run finishes."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from overheard.errors import InputError
 from overheard.files import lock_or_refuse, write_whole
+from overheard.inputs.ledger import Input, first_addition, first_change, rested_on
 from overheard.record.summary import Summary
-from overheard.sweeping.plan import Plan
+from overheard.scenario.keys import flatten
+from overheard.scenario.model import Scenario
+from overheard.sweeping.inputs import named_paths, worth_keeping
+from overheard.sweeping.plan import Plan, Point
 from overheard.sweeping.vary import shown
 from radio.atomic import DRAFT_PREFIX
 
@@ -18,14 +23,21 @@ MANIFEST = "sweep.json"
 JOURNAL = "finished.jsonl"
 
 _FORMAT = "overheard sweep"
+_VERSION = "Overheard's version"
+# Stands for the folder of a plug-in's file, so that a sweep can go on after its code has moved.
+_BESIDE = "<beside>/"
 
 
 class Journal:
-    """`finished` has each run's summary, by its point's id and its seed."""
+    """`finished` has each run's summary, by its point's id and its seed.
+
+    A line also lists the files that its plug-ins used, but for those on an earlier line of its point.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.finished: dict[tuple[str, int], Summary] = {}
+        self._inputs: defaultdict[str, dict[Input, None]] = defaultdict(dict)
         file.seek(0)
         line = b"\n"
         for line in file:
@@ -33,13 +45,35 @@ class Journal:
             with suppress(ValueError, KeyError, TypeError):
                 entry = json.loads(line)
                 self.finished[entry["point"], entry["summary"]["seed"]] = entry["summary"]
+                self._inputs[entry["point"]] |= dict.fromkeys(
+                    Input(*each) for each in entry.get("inputs", ())
+                )
         if not line.endswith(b"\n"):
             file.write(b"\n")
 
-    def add(self, point_id: str, summary: Summary) -> None:
-        self._file.write(json.dumps({"point": point_id, "summary": summary}).encode() + b"\n")
+    def add(self, point: Point, summary: Summary, inputs: Sequence[Input] = ()) -> None:
+        known = self._inputs[point.id]
+        stored = dict.fromkeys(_rebased(worth_keeping(inputs), point, to_folder=False))
+        entry = {
+            "point": point.id,
+            "summary": summary,
+            "inputs": [each for each in stored if each not in known],
+        }
+        self._file.write(json.dumps(entry).encode() + b"\n")
         self._file.flush()
-        self.finished[point_id, summary["seed"]] = summary
+        self.finished[point.id, summary["seed"]] = summary
+        known |= stored
+
+    def inputs_of(self, point: Point) -> list[Input]:
+        return list(_rebased(list(self._inputs[point.id]), point, to_folder=True))
+
+
+def _rebased(inputs: Sequence[Input], point: Point, to_folder: bool) -> Iterator[Input]:
+    paths = named_paths(point.scenario) if inputs else {}
+    for each in inputs:
+        folder = f"{Path(paths[each.key]).parent}/" if each.key in paths else _BESIDE
+        old, new = (_BESIDE, folder) if to_folder else (folder, _BESIDE)
+        yield each._replace(path=new + each.path.removeprefix(old)) if each.path.startswith(old) else each
 
 
 @contextmanager
@@ -54,13 +88,60 @@ def opened(path: Path, plan: Plan) -> Iterator[Journal]:
     with file:
         lock_or_refuse(file, f"another sweep is running in {path}; wait for it, or choose another --out")
         journal = Journal(file)
-        if difference := _difference(plan, journal, _read_manifest(path).get("points", {})):
+        earlier = _read_manifest(path).get("points", {})
+        releases = {earlier[point][_VERSION] for point, _ in journal.finished if point in earlier}
+        if releases - {plan.points[0].identity[_VERSION]}:
+            journal.finished = _of_another_release(path, plan, journal, earlier)
+        elif difference := _difference(plan, journal, earlier):
             raise InputError(
                 f"{path} holds a different sweep: {difference}. Repeat that sweep's command, with more seeds "
                 "or values if you like, or choose another --out"
             )
-        _write_manifest(path, plan)
+        elif change := _change_of_inputs(plan, journal):
+            raise InputError(
+                f"{path} holds a sweep that ran with other files: {change}. "
+                "Put them back as they were, or choose another --out"
+            )
+        else:
+            _write_manifest(path, plan)
         yield journal
+
+
+def _change_of_inputs(plan: Plan, journal: Journal) -> str:
+    begun = {point_id for point_id, _ in journal.finished}
+    stored = [(point, journal.inputs_of(point)) for point in plan.points if point.id in begun]
+    everything = list(dict.fromkeys(each for _, inputs in stored for each in inputs))
+    written = [each for each in everything if each.kind == "written"]
+    plan.inputs.agreement.admit(everything)
+    additions = (
+        first_addition(inputs + written, plan.inputs.at_start(point.scenario)) for point, inputs in stored
+    )
+    return first_change(rested_on(everything)) or next(filter(None, additions), "")
+
+
+def _of_another_release(
+    path: Path, plan: Plan, journal: Journal, earlier: dict[str, dict[str, Any]]
+) -> dict[tuple[str, int], Summary]:
+    """Its runs by today's ids, if they are the whole plan. No run of this release may join them."""
+    then, now = next(iter(earlier.values()))[_VERSION], plan.points[0].identity[_VERSION]
+    defaults = flatten(Scenario().as_tables())
+
+    def as_today(identity: dict[str, Any]) -> dict[str, Any]:
+        """A key that a release did not have, or left out, was at its default."""
+        return defaults | identity | {_VERSION: now, "run.seed": None}
+
+    todays = {json.dumps(as_today(point.identity), sort_keys=True): point.id for point in plan.points}
+    ids = {old: todays.get(json.dumps(as_today(each), sort_keys=True)) for old, each in earlier.items()}
+    finished = {(ids.get(old) or old, seed): summary for (old, seed), summary in journal.finished.items()}
+    if finished.keys() == {(point.id, seed) for point in plan.points for seed in plan.seeds}:
+        return finished
+    here = [as_today(point.identity) for point in plan.points]
+    others = (f"; {_nearest_difference(as_today(earlier[old]), here)}" for old in ids if not ids[old])
+    raise InputError(
+        f"{path} holds a sweep of another release, whose results must not be mixed with this one's: "
+        f"{_VERSION} is {then} there and {now} here{next(others, '')}. To write its tables again, ask for "
+        f"just the runs that it has. For any other run, use {then} or choose another --out"
+    )
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
@@ -102,17 +183,17 @@ def _difference(plan: Plan, journal: Journal, earlier_points: dict[str, dict[str
         if point_id not in planned:
             if point_id not in earlier_points:
                 return f"its {JOURNAL} has runs that its {MANIFEST} does not list"
-            return _nearest_difference(earlier_points[point_id], plan)
+            return _nearest_difference(earlier_points[point_id], [point.identity for point in plan.points])
         if seed not in plan.seeds:
             return f"it has seed {seed}, and this one has seeds {plan.seeds[0]} to {plan.seeds[-1]}"
     return ""
 
 
-def _nearest_difference(there: dict[str, Any], plan: Plan) -> str:
+def _nearest_difference(there: dict[str, Any], identities: list[dict[str, Any]]) -> str:
     def differing(here: dict[str, Any]) -> list[str]:
         return sorted(key for key in there | here if there.get(key) != here.get(key))
 
-    here = min((point.identity for point in plan.points), key=lambda identity: len(differing(identity)))
+    here = min(identities, key=lambda identity: len(differing(identity)))
     return "; ".join(
         f"{key} is {shown(there.get(key))} there and {shown(here.get(key))} here" for key in differing(here)
     )

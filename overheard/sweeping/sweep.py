@@ -9,6 +9,7 @@ from typing import Any
 
 from learning.access.agent import Agent
 from overheard.errors import RunError
+from overheard.record.inputs import Repeat
 from overheard.scenario.load import ScenarioSource
 from overheard.sweeping.curve import Curve
 from overheard.sweeping.grid import reaching, run_each
@@ -59,6 +60,8 @@ def sweep(
     }
     given = {**(overrides or {}), **{key: value for key, value in named.items() if value is not None}}
     plan, path = make_plan(scenario, given, plain_vary(vary or {}), seeds), Path(out)
+    varied = {f"{key}.name" if key in ("agent", "engine") else key: None for key in plan.vary}
+    Repeat(scenario, given | varied).check(plan.points[0].scenario)
     with reaching(scheduler, workers) as cluster, opened(path, plan) as journal:
         resumed = len(journal.finished)
         left = [
@@ -76,7 +79,7 @@ def sweep(
             if isinstance(result, Failure):
                 failed[place] = point.values | {"seed": seed, "error": result.reason}
             else:
-                journal.add(point.id, result)
+                journal.add(point, result.summary, result.inputs)
 
         if left:
             remove_outputs(path)

@@ -16,7 +16,7 @@ from overheard.processes import interrupt_then_exit, kill_and_reap, start_module
 from overheard.running.child import GRACE_S
 from overheard.sweeping.inputs import Contents
 from overheard.sweeping.jobs import Failure, Job, Result, execute
-from overheard.wiring.plugins import path_without_plugins
+from overheard.wiring.loading import path_without_plugins
 
 
 class Worker:

@@ -1,17 +1,16 @@
 """Loads a user's class from FILE.py:Class, and words what goes wrong in a user's code."""
 
-import importlib.machinery
-import importlib.util
 import os
-import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from overheard.clashes import check_plugin
 from overheard.errors import InputError
 from overheard.scenario.keys import nearest
+from overheard.wiring.loading import load_file
 
 Plugin = TypeVar("Plugin")
 
@@ -21,8 +20,6 @@ _LIBRARY_FOLDERS = (
     sysconfig.get_path("purelib"),
     *(str(Path(__file__).parents[2] / package) + os.sep for package in ("overheard", "sim_backend", "mac")),
 )
-# Those that were put on the search path for a plug-in's sake.
-_plugin_folders: set[str] = set()
 
 
 def describe(error: BaseException) -> str:
@@ -43,38 +40,17 @@ def unknown_plugin(kind: str, name: str, built_in: Iterable[str], other_forms: s
     )
 
 
-def path_without_plugins() -> list[str]:
-    return [folder for folder in sys.path if folder not in _plugin_folders]
-
-
-def _reach_neighbours(folder: str) -> None:
-    """Lets a file import its neighbours, as a script can, even if an earlier plug-in's had the same names."""
-    if folder not in path_without_plugins():
-        earlier = [each for each in sys.path if each in _plugin_folders and each != folder]
-        sys.path[:] = [*path_without_plugins(), folder, *earlier]
-        _plugin_folders.add(folder)
-    if not (others := _plugin_folders - {folder}):
-        return
-    for name, module in list(sys.modules.items()):
-        file, package = getattr(module, "__dict__", {}).get("__file__") or "", name.partition(".")[0]
-        is_anothers = any(file.startswith(f"{other}{os.sep}{package}") for other in others)
-        if is_anothers and importlib.machinery.PathFinder.find_spec(package, [folder]):
-            del sys.modules[name]
-
-
 def class_in_file(name: str, base: type[Plugin]) -> type[Plugin]:
     kind = base.__name__.lower()
     file, colon, class_name = name.rpartition(":")
     if not colon:
         raise InputError(f"{kind} {name} names no class; write {name}:Class")
     path = Path(file)
-    spec = importlib.util.spec_from_file_location(f"overheard_{kind}_{path.stem}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
+    if not path.is_file() or path.suffix != ".py":
         raise InputError(f"the {kind}'s file {path} does not exist")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    _reach_neighbours(str(path.parent))
+    check_plugin(path)
     try:
-        spec.loader.exec_module(module)
+        module = load_file(path, kind)
     except Exception as error:
         raise InputError(f"cannot load the {kind}'s file {path}: {describe(error)}") from error
     plugins = {

@@ -1,0 +1,1 @@
+"""The files that results rest on: how runs, sweeps and exams find, note and compare them."""
