@@ -115,7 +115,9 @@ class RadioPort(IqPort):
         marks = self._plan.marks
         starts = {node: self._mark_at(node, self._index(marks[node].start)) for node in self._roll.names}
         present = {node for node, start in starts.items() if start is not None}
-        self._role.spoiled |= not self._roll.is_complete(present)
+        is_complete = self._roll.is_complete(present)
+        self._role.unheard = 0 if is_complete or self._role.spoiled else self._roll.unheard(present)
+        self._role.spoiled |= not is_complete
 
     def send_data(self, frame: Frame, copies: int, setting: Setting) -> None:
         power_dbm = setting.power_dbm - self._baseband.data_loss_db(self.slot)
@@ -142,6 +144,12 @@ class RadioPort(IqPort):
 
     def demodulate(self, first: Span, last: Span) -> Heard:
         if first.start < 0 or not self.locked:  # `listen` has dealt with the last slot's beacon
+            return Heard([], np.nan, 0)
+        if (
+            self._role.role == "pu-rx"
+            and first == self._plan.data
+            and self._is_cut(("pu-tx", self._role.index), first)
+        ):
             return Heard([], np.nan, 0)
         heard = super().demodulate(first, last)
         return heard._replace(frames=[frame for frame in heard.frames if not self._is_lost(frame)])

@@ -65,7 +65,7 @@ def calibrate(
 
 
 def off(bench: Bench = None, as_json: JsonFlag = False) -> None:
-    """Mute every radio of a bench, as is needed after kill -9.
+    """Mute every radio of a bench, whatever left it on.
 
     It also powers their oscillators down.
 

@@ -75,7 +75,7 @@ class Candidate:
         self, name: str, task_time_s: float = TASK_TIME_S, log: Callable[[bytes], object] = _to_stderr
     ) -> None:
         self._name, self._command = name, command_of(name)
-        self._task_time_s, self._log = task_time_s, log
+        self.task_time_s, self._log = task_time_s, log
         self._program: Program | None = None
         self._first_fault: Fault | None = None
 
@@ -103,7 +103,7 @@ class Candidate:
             raise fault
         if self._program is None:
             self._program = Program(self._command, self._log)
-            time_s = max(START_TIME_S, self._task_time_s)
+            time_s = max(START_TIME_S, self.task_time_s)
             self._program.allow(time_s, f"wrote no greeting within {time_s:g} s; it must flush each line")
             with self._killed_on_error():
                 greeting = protocol.decode(self._program.next_line())
@@ -115,9 +115,7 @@ class Candidate:
     def ask(self, message: dict[str, Any], task: Task) -> Reply:
         program = self._start()
         if message["type"] == "task":
-            program.allow(
-                self._task_time_s, f"took more than the limit of {self._task_time_s:g} s for a task"
-            )
+            program.allow(self.task_time_s, f"took more than the limit of {self.task_time_s:g} s for a task")
         with self._killed_on_error():
             reply = protocol.decode(program.ask(protocol.encode(message)))
             program.refuse_more()

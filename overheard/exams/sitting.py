@@ -18,7 +18,7 @@ from overheard.exams.grader import Grader
 from overheard.exams.progress import counted
 from overheard.exams.record import Attempt, Conditions, Identity, first_fault
 from overheard.exams.result import Exam
-from overheard.exams.store import CERTIFICATE, Store, opened
+from overheard.exams.store import CERTIFICATE, Store, engine_inputs, opened
 from overheard.exams.verification import replay
 
 TOTAL_TIME_S = 600.0
@@ -77,9 +77,12 @@ def exam(
         raise InputError("an adaptive exam needs frozen difficulties, and --set changed the bank's items")
 
     said = bytearray()
-    with entered(engine, venue.overrides, item_time_s, said.extend) as entrant:
+    with (
+        engine_inputs(engine) as inputs,
+        entered(engine, venue.overrides, item_time_s, said.extend) as entrant,
+    ):
         conditions = conditions.model_copy(update={"engine": entrant.identity})
-        with opened(None if out is None else Path(out), conditions) as store:
+        with opened(None if out is None else Path(out), conditions, inputs) as store:
             replay(grader, store.attempts)
             _sit(entrant.make, grader, store, said, progress)
             finished = Exam(store.record, grader, store.path / CERTIFICATE)

@@ -16,7 +16,7 @@ from overheard.errors import InputError, RunError
 from overheard.record.checkpoint import checkpoint_bytes, restore_checkpoint
 from overheard.scenario.keys import explain, keys_of, unknown_key
 from overheard.scenario.model import Scenario
-from overheard.wiring.blame import AgentError, blaming, call_agent
+from overheard.wiring.blame import AgentError, call_agent
 from overheard.wiring.plugins import class_in_file, describe, unknown_plugin
 from overheard.wiring.stalls import StallError, watched
 from radio.seeding import stream
@@ -101,9 +101,6 @@ def watching(
     """Within it, a failure names its culprit and slot, and an agent or engine that hangs ends the run."""
     is_users = scenario.agent.name.lower() not in BUILT_IN or ".py" in scenario.engine.name
     return watched(scenario.emulator.stall_s, slot, is_users, on_stall)
-
-
-blaming_the_agent = blaming
 
 
 class Answerable(Agent):

@@ -16,6 +16,7 @@ from mac.slot_plan import Setting
 from mac.tuning import Burst
 from overheard import InputError, Run, load_scenario
 from overheard.bench.calibration import calibrate
+from overheard.record.slot_view import count_losses
 from overheard.running.launch import launch
 from overheard.running.live_link import live_link
 from overheard.running.simulation import simulate
@@ -182,6 +183,15 @@ def test_calibration_names_a_carrier_offset_where_it_may_be_the_cause(tmp_path, 
     problems = calibrate(on_bench(bench, keys), tmp_path / "out", duration_s=0.5)["problems"]
     assert cause in problems[0]
     assert all(("offset" in problem) == bool(crystals) for problem in problems)
+
+
+def test_a_run_whose_su_nodes_are_too_far_apart_in_frequency_says_who_was_unheard(tmp_path):
+    need("soapy")
+    virtual = {"crystal_ppm": {"pu-tx": 0, "pu-rx": 0, "su-tx": 18, "su-rx": -18}}
+    bench = bench_file(tmp_path, "virtual-soapy", virtual, band="ism-5800", frequency_hz=5800e6)
+    run = launch(on_bench(bench, {"run.slots": 20, "hardware.join_s": 5}), tmp_path / "run")
+    unheard = [loss for loss in count_losses(run) if "did not hear su-rx" in loss["cause"]]
+    assert [(loss["node"], loss["slots"]) for loss in unheard] == [("su-tx", 20)]
 
 
 @pytest.mark.parametrize(

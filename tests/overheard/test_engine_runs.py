@@ -107,8 +107,8 @@ def test_bursts_keep_to_the_power_cap_and_fit_the_data_phase(tmp_path, engine):
 
 
 def test_on_radios_the_cap_is_the_fixed_settings_power_unless_raised():
-    radios = {"run.backend": "hardware", "engine.name": "model", "su.power_dbm": 5}
-    assert max(run_task(load_scenario(radios)).powers_dbm) == 5
+    radios = {"run.backend": "hardware", "engine.name": "model"}
+    assert max(run_task(load_scenario(radios | {"su.power_dbm": 5})).powers_dbm) == 5
     assert max(run_task(load_scenario(radios | {"engine.max_power_dbm": 12})).powers_dbm) == 12
 
 
