@@ -1,4 +1,4 @@
-"""Both users' throughput on `slot` and on `zmq` under interference: `python benchmarks/interference.py [NAME...]`.
+"""Both users' throughput on `slot` and on `zmq`: `python benchmarks/interference.py [CASE...]`.
 
 The PU always has a packet and the SU always sends, so every slot is a collision. Each run steps through the
 signal-to-interference ratios, which are the same at both receivers.
@@ -82,6 +82,7 @@ if __name__ == "__main__":
             row = f"{name:13}{order:5}"
             for user, point in enumerate(np.abs(slot - zmq).argmax(axis=0)):
                 ours, theirs = slot[point, user], zmq[point, user]
-                row += f"   {('PU', 'SU')[user]} {abs(ours - theirs):.3f} {SIRS_DB[point]:3} dB {ours:.2f} {theirs:.2f}"
+                row += f"   {('PU', 'SU')[user]} {abs(ours - theirs):.3f}"
+                row += f" {SIRS_DB[point]:3} dB {ours:.2f} {theirs:.2f}"
             print(row, flush=True)
         print(f"{name:13}  {slots_per_cpu_s(keys | keys_for(4)):,.0f} slots per CPU second on slot, at 4 dB")

@@ -9,13 +9,12 @@ import statistics
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mac.frames import Packet, SuData, decode
+from mac.frames import Frame, Packet, decode
 from mac.logs import LOSSES
 from mac.slot_plan import PU_ORDER, SlotPlan
 from radio.modem.layout import burst_samples
 from radio.modem.reception import Reception
 
-Sender = Packet | SuData  # any frame of the sender; its kind and node count
 Shape = tuple[int, int]
 
 _HEADER_LOSS = LOSSES.index("header")
@@ -31,9 +30,9 @@ NO_READING = Reading(0, math.nan, 0)
 
 
 def reading_of(
-    receptions: Iterable[Reception], sender: Sender, plan: SlotPlan, slot: int, data_start: int
+    receptions: Iterable[Reception], sender: Frame, plan: SlotPlan, slot: int, data_start: int
 ) -> Reading:
-    """`data_start` is the stream index at which the data phase of `slot` starts."""
+    """`sender` is any data frame of the own sender. The data phase starts at stream index `data_start`."""
     with_header = [
         (reception, (reception.order, reception.payload_bytes), reception.snr_db)
         for reception in receptions
@@ -55,7 +54,7 @@ def reading_of(
     return Reading(frames, statistics.median(snrs_db), loss) if snrs_db else NO_READING
 
 
-def tells_sender(shape: Shape, sender: Sender, plan: SlotPlan, slot: int) -> bool:
+def tells_sender(shape: Shape, sender: Frame, plan: SlotPlan, slot: int) -> bool:
     """Whether a damaged burst of this shape must be `sender`'s."""
     is_pu_fragment = shape == (PU_ORDER, plan.pu_fragment_bytes)
     if isinstance(sender, Packet):
@@ -68,6 +67,6 @@ def of_lost_packet(snr_db: float, loss: int, lead_in: bool) -> tuple[float, int]
     return (snr_db, loss or _HEADER_LOSS) if lead_in else (math.nan, 0)
 
 
-def _names(reception: Reception, sender: Sender) -> bool:
+def _names(reception: Reception, sender: Frame) -> bool:
     frame = decode(reception.payload or b"")
     return isinstance(frame, type(sender)) and frame.node == sender.node

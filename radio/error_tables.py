@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from radio.atomic import replacing
 from radio.modem.layout import CRC_BYTES, MESSAGE_COLUMNS, burst_samples, lifting_size
 
 TABLE_PATH = Path(__file__).with_name("error_tables.json")
@@ -63,7 +64,8 @@ def threshold_db(order: int, payload_bytes: int, error_rate: float = 0.1) -> flo
 
 def save(curves: list[Curve], seed: int, path: Path) -> None:
     lines = ",\n".join(json.dumps(curve._asdict()) for curve in curves)
-    path.write_text(f'{{"version": {_FORMAT_VERSION}, "seed": {seed}, "curves": [\n{lines}\n]}}\n')
+    with replacing(path) as draft:
+        draft.write_text(f'{{"version": {_FORMAT_VERSION}, "seed": {seed}, "curves": [\n{lines}\n]}}\n')
     _measured_curves.cache_clear()
     _waterfall.cache_clear()
 

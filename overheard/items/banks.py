@@ -57,7 +57,7 @@ def bank(name: str, overrides: Mapping[str, Any] | None = None, backend: str | N
     shipped = tuple(paper_items(live=live) if name == "paper" else frozen_items())
 
     given = scenario_keys(overrides)
-    scenario = load_scenario({"mac.data_s": ENGINE_DATA_S}, given)
+    scenario = load_scenario({"mac.data_s": ENGINE_DATA_S}, given, used=ITEM_KEYS)
     items = tuple(_overridden(item, scenario, given) for item in shipped)
     unkeyed = tuple(key for key in given if key not in ITEM_KEYS and not key.startswith(_NEUTRAL_KEYS))
     return Bank(name, items, items != shipped or bool(unkeyed), unkeyed)

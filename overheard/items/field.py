@@ -11,6 +11,7 @@ from learning.engines.costs import MIN_POWER_DBM
 from learning.engines.engine import Task, Weights
 from overheard.items.item import Item
 from overheard.items.link import MAX_SHIFT_DB, HiddenLink
+from radio.atomic import replacing
 from radio.modem.layout import ORDERS
 from radio.seeding import stream
 from radio.units import MAX_POWER_DBM
@@ -53,9 +54,8 @@ def freeze() -> None:
         for item in draw_items(FROZEN_SEED, FROZEN_COUNT)
     ]
     lines = ",\n".join(map(json.dumps, rows))
-    FROZEN_PATH.write_text(
-        f'{{"version": {_FORMAT_VERSION}, "seed": {FROZEN_SEED}, "items": [\n{lines}\n]}}\n'
-    )
+    with replacing(FROZEN_PATH) as draft:
+        draft.write_text(f'{{"version": {_FORMAT_VERSION}, "seed": {FROZEN_SEED}, "items": [\n{lines}\n]}}\n')
 
 
 def _draw_sound_item(seed: int, number: int) -> Item:

@@ -63,6 +63,8 @@ class LinkFading:
     def __init__(self, link: Link, seed: int, source: str, sink: str, *, gain: float = 1.0) -> None:
         k_factor = db_to_power(link.k_factor_db)
         steady_share = {"none": 1.0, "rayleigh": 0.0, "rician": k_factor / (k_factor + 1)}[link.fading]
+        # The Doppler frequency of a Rayleigh fade whose gain changes as fast as the direct path's.
+        self.rate_hz = link.doppler_hz * math.sqrt(1 - steady_share)
         echo_share = float(link.fading == "none")
         shapes = [(0.0, complex(gain), steady_share)] + [
             (echo.delay_samples, cmath.rect(gain * echo.amplitude, math.radians(echo.phase_deg)), echo_share)

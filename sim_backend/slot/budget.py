@@ -14,8 +14,9 @@ Rivals = tuple[tuple[str, Setting, int], ...]
 
 # Of the noise. Whatever is weaker may be taken as noise, however it is distributed.
 _NEGLIGIBLE = 0.02
-# A fade is taken as flat over a burst that lasts for less than this many cycles of its Doppler frequency.
-_FLAT_CYCLES = 0.2
+# A fade is taken as flat if less than this part of a cycle passes during a burst. The densest orders lose
+# track of it sooner, so a burst counts as this much longer. Both were fitted to the modem's losses.
+_FLAT_CYCLES, _TRACKING_SAMPLES = 0.07, 1400
 _BEACON_STEPS_SAMPLES = 4
 # 12 dB under the converter's full scale, which leaves room for the peaks.
 _UNCLIPPED = SAMPLES_PER_SYMBOL * db_to_power(-12 - NOISE_FLOOR_DBFS)
@@ -90,12 +91,14 @@ class LinkBudget:
                 else:
                     self._noise[sink] += power / SAMPLES_PER_SYMBOL
 
-    def is_steady(self, source: str, sink: str) -> bool:
-        """Whether every slot is alike on this link, rivals aside."""
-        return (source, sink) not in self._fading and all(sink not in sinks for sinks, _, _ in self._bursts)
+    def fades(self, source: str, sink: str) -> bool:
+        return (source, sink) in self._fading
 
-    def has_steady_rivals(self, sink: str, rivals: Rivals) -> bool:
-        return all((name, sink) not in self._fading for name, _, _ in rivals)
+    def has_bursts(self, sink: str) -> bool:
+        return any(sink in sinks for sinks, _, _ in self._bursts)
+
+    def is_hit_by_a_burst(self, sink: str, span: Span) -> bool:
+        return any(sink in sinks and any(times.on_spans(*span)) for sinks, _, times in self._bursts)
 
     def has_tones(self, sink: str) -> bool:
         return self._tones[sink] > 0
@@ -123,7 +126,8 @@ class LinkBudget:
                 else:
                     overlaps.append(Overlap(power, power, *_shares(span, spans)))
         if (source, sink) in self._fading:
-            is_rated &= self._links[source, sink].doppler_hz * span.samples < _FLAT_CYCLES * SAMPLE_RATE_HZ
+            cycles = self._fading[source, sink].rate_hz * (span.samples + _TRACKING_SAMPLES) / SAMPLE_RATE_HZ
+            is_rated &= cycles < _FLAT_CYCLES
         if self._nodes[sink].converter_bits is not None:
             is_rated &= signal + echoes + noise + tones + sum(each.most for each in overlaps) < _UNCLIPPED
         return Conditions(signal, echoes, noise, tones, overlaps, is_rated)

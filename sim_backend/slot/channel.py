@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mac.frames import Feedback, Packet, Report, SuData, encoded_bytes
+from mac.frames import Feedback, Frame, Packet, Report, SuData, encoded_bytes
 from mac.logs import LoggingRole
 from mac.observation import Observation, Outcome, Sensed
-from mac.own_bursts import Sender, of_lost_packet
+from mac.own_bursts import of_lost_packet
 from mac.primary import PuReceiver, PuTransmitter
 from mac.secondary import SuReceiver, SuTransmitter
 from mac.sensing import LeadInSensor
@@ -60,9 +60,9 @@ class SlotChannel:
     ) -> None:
         self.slot = 0
         self.roles: list[LoggingRole] = [role for pair in (*pus, *sus) for role in pair]
-        senders: dict[str, Sender] = {tx.name: Packet(tx.index, 0) for tx, _ in pus}
-        senders |= {tx.name: SuData(tx.index) for tx, _ in sus}
-        self._plan, self._air = plan, Air(network, plan, senders, sensor, physical)
+        frames: dict[str, Frame] = {tx.name: Packet(tx.index, 0) for tx, _ in pus}
+        frames |= {tx.name: SuData(tx.index) for tx, _ in sus}
+        self._plan, self._air = plan, Air(network, plan, frames, sensor, physical)
         self._pu_roles, self._su_roles = pus, sus
         self._pu_setting = Setting(pu_power_dbm, PU_ORDER, plan.pu_fragment_bytes)
         self._feedback_setting = Setting(pu_power_dbm, CONTROL_ORDER, encoded_bytes(Feedback))
@@ -120,14 +120,16 @@ class SlotChannel:
         lead_in, packet, snr_db, loss = False, None, math.nan, 0
         if owns_slot:
             if self._packet is not None:
-                self._air.senders[pu.tx.name] = self._packet
+                self._air.frames[pu.tx.name] = self._packet
                 frames, snr_db, loss = pu.data.hear(slot, setting, su_trains, fragments)
                 packet = self._packet if frames == fragments else None
             if packet is None:
                 lead_in = self._hears_lead_in(pu.lead_in)
                 snr_db, loss = of_lost_packet(snr_db, loss, lead_in)
         pilot_good = pu.pilot.hear(slot, setting).frames > 0 if sends_pilot else None
-        feedback = pu.rx.answer(slot, lead_in, packet, pilot_good, snr_db, loss)
+        feedback = self._air.frames[pu.rx.name] = pu.rx.answer(
+            slot, lead_in, packet, pilot_good, snr_db, loss
+        )
         pu.tx.hear_feedback(slot, feedback if pu.feedback.hear(slot, self._feedback_setting).frames else None)
         return feedback
 
@@ -148,6 +150,9 @@ class SlotChannel:
             rivals += ((self._pus[owner].tx.name, self._pu_setting, self._plan.pu_fragments),)
         frames, snr_db, loss = su.data.hear(slot, own[1], rivals, own[2])
         report = su.rx.answer(slot, frames, snr_db, heard_pu, loss, missed_pilot)
+        if report is None:
+            return None
+        self._air.frames[su.rx.name] = report
         return report if su.report.hear(slot, self._report_setting).frames else None
 
     def _hears_lead_in(self, hop: Hop) -> bool:

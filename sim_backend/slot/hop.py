@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from mac.frames import Frame
 from mac.logs import LOSSES
-from mac.own_bursts import NO_READING, Reading, Sender, tells_sender
+from mac.own_bursts import NO_READING, Reading, tells_sender
 from mac.sensing import LeadInSensor
 from mac.slot_plan import Setting, SlotPlan, Span
 from radio.modem.layout import burst_samples
@@ -19,6 +20,8 @@ from sim_backend.slot.route import Kind, Route
 
 if TYPE_CHECKING:
     from sim_backend.slot.trials import ModemTrials
+
+Situation = tuple[Setting, Rivals, int]  # the last is the count of frames
 
 _CRC_LOSS = LOSSES.index("crc")
 _ARRIVED = Reading(1, math.nan, 0)
@@ -47,18 +50,18 @@ class DropoutCursor:
 class Air:
     """What all the hops of a run share. Unless it is `physical`, a burst arrives if it has no rival.
 
-    `senders` holds the frame that each transmitter sends now.
+    `frames` holds the frame that each node sent last.
     """
 
     def __init__(
         self,
         network: Network,
         plan: SlotPlan,
-        senders: dict[str, Sender],
+        frames: dict[str, Frame],
         sensor: LeadInSensor | None,
         physical: bool,
     ) -> None:
-        self.network, self.plan, self.senders = network, plan, senders
+        self.network, self.plan, self.frames = network, plan, frames
         self.sensor, self.physical = sensor, physical
         self.dropouts = [DropoutCursor(dropout, network.seed) for dropout in network.dropouts]
         self._draws: dict[tuple[str, str], Iterator[float]] = {}
@@ -73,7 +76,7 @@ class Air:
         """Loading it takes longer than most runs, which never need it."""
         from sim_backend.slot.trials import ModemTrials
 
-        return ModemTrials(self.network, self.plan, self.senders, self.sensor)
+        return ModemTrials(self.network, self.plan, self.frames, self.sensor)
 
 
 class _Odds(NamedTuple):
@@ -115,11 +118,13 @@ class Hop:
         ]
         self._slot_samples, self._middle = air.plan.slot_samples, (span.start + span.stop) // 2
         self._physical = air.physical or kind is Kind.SENSING
-        self._steady = not self._physical or budget.is_steady(source, sink)
+        self._fades = self._physical and budget.fades(source, sink)
+        self._may_vary = self._fades or (self._physical and budget.has_bursts(sink))
+        self._exposed = span.widened(air.plan.margin)
         self._ideal_radios = budget.has_ideal_radios(source, sink)
         self.may_hear_silence = self._physical and budget.has_tones(sink)
-        self._sure: dict[tuple[Setting, Rivals, int], Reading] = {}
-        self._unsure: dict[tuple[Setting, Rivals, int], list[_Odds] | _Trials] = {}
+        self._sure: dict[Situation, Reading] = {}
+        self._unsure: dict[Situation, list[_Odds] | _Trials] = {}
 
     def hear(self, slot: int, setting: Setting, rivals: Rivals = (), frames: int = 1) -> Reading:
         """What the sink makes of `frames` bursts, sent back to back."""
@@ -127,29 +132,45 @@ class Hop:
             if dropout.cuts(slot * self._slot_samples + self._middle):
                 return NO_READING
         situation = setting, rivals, frames
-        return self._sure.get(situation) or self._hear_unsure(slot, situation)
+        if self._may_vary and (
+            self._fades
+            or self._budget.is_hit_by_a_burst(
+                self._route.sink, self._exposed.shifted(slot * self._slot_samples)
+            )
+        ):
+            return self._hear_afresh(slot, situation)
+        return self._sure.get(situation) or self._hear_steady(slot, situation)
 
-    def _hear_unsure(self, slot: int, situation: tuple[Setting, Rivals, int]) -> Reading:
-        setting, rivals, _ = situation
+    def _hear_afresh(self, slot: int, situation: Situation) -> Reading:
+        forecast = self._forecast(slot, *situation)
+        if forecast is None:
+            return self._air.modem.reading(self._route, slot, *situation)
+        return self._drawn(slot, situation[0], forecast)
+
+    def _hear_steady(self, slot: int, situation: Situation) -> Reading:
+        setting, rivals, frames = situation
         known = self._unsure.get(situation)
         if known is None:
-            known = self._forecast(slot, *situation)
-            if self._steady and (
-                not self._physical or self._budget.has_steady_rivals(self._route.sink, rivals)
-            ):
-                if known is not None and all(odds.chance in (0, 1) for odds in known):
-                    sure = self._reading(slot, setting, known, [odds.chance == 1 for odds in known])
-                    return self._sure.setdefault(situation, sure)
-                known = self._unsure[situation] = known or _Trials()
+            if self._physical and any(self._budget.fades(name, self._route.sink) for name, _, _ in rivals):
+                return self._hear_afresh(slot, situation)
+            # With no rivals, each frame meets the same.
+            forecast = self._forecast(slot, setting, rivals, frames if rivals else 1)
+            if forecast is not None and not rivals:
+                forecast *= frames
+            if forecast is not None and all(odds.chance in (0, 1) for odds in forecast):
+                sure = self._reading(slot, setting, forecast, [odds.chance == 1 for odds in forecast])
+                return self._sure.setdefault(situation, sure)
+            known = self._unsure[situation] = forecast or _Trials()
         if isinstance(known, list):
-            return self._reading(slot, setting, known, [next(self._draws) < odds.chance for odds in known])
-        if known is None:
-            return self._air.modem.reading(self._route, slot, *situation)
+            return self._drawn(slot, setting, known)
         known.slots += 1
         if known.are_enough():
             return known.readings[int(next(self._draws) * len(known.readings))]
         known.add(self._air.modem.reading(self._route, slot, *situation))
         return known.readings[-1]
+
+    def _drawn(self, slot: int, setting: Setting, forecast: list[_Odds]) -> Reading:
+        return self._reading(slot, setting, forecast, [next(self._draws) < odds.chance for odds in forecast])
 
     def _forecast(self, slot: int, setting: Setting, rivals: Rivals, frames: int) -> list[_Odds] | None:
         """None unless the tables settle every burst."""
@@ -165,8 +186,6 @@ class Hop:
             if chance is None:
                 return None
             forecast.append(_Odds(chance, *curves.frame_snrs_db(met)) if kind is Kind.DATA else _Odds(chance))
-            if self._steady and not rivals:
-                return forecast * frames
         return forecast
 
     def _chance(self, setting: Setting, met: Conditions) -> float | None:
@@ -187,7 +206,7 @@ class Hop:
         if self._route.kind is not Kind.DATA:
             return _ARRIVED if arrivals[0] else NO_READING
         frames, snrs_db, loss = sum(arrivals), [], 0
-        if frames or tells_sender(setting[1:], self._air.senders[self._route.source], self._air.plan, slot):
+        if frames or tells_sender(setting[1:], self._air.frames[self._route.source], self._air.plan, slot):
             for odds, arrived in zip(forecast, arrivals, strict=True):
                 if arrived:
                     snrs_db.append(odds.snr_db)

@@ -54,8 +54,8 @@ def lost_sinr(order: int, payload_bytes: int, training_share: float, payload_sha
 def save(table: list[Margins], seed: int, trials: int, path: Path) -> None:
     lines = ",\n".join(json.dumps(margins._asdict()) for margins in table)
     head = f'"version": {_FORMAT_VERSION}, "seed": {seed}, "trials": {trials}'
-    with replacing(path) as partial:
-        partial.write_text(f'{{{head}, "orders": [\n{lines}\n]}}\n')
+    with replacing(path) as draft:
+        draft.write_text(f'{{{head}, "orders": [\n{lines}\n]}}\n')
     for cached in (_measured, clear_sinr, _lost_sinrs):
         cached.cache_clear()
 

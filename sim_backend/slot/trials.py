@@ -1,15 +1,15 @@
 """Takes one burst through the IQ channel and the real receiver, in this process."""
 
 import math
-import random
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from mac.frames import Frame, encode
 from mac.iq_port import MIN_CORRECTION_SAMPLES
-from mac.own_bursts import Reading, Sender, reading_of
+from mac.own_bursts import Reading, reading_of
 from mac.sensing import LeadInSensor
 from mac.slot_plan import GOOD_CQI_ESN0_DB, LEAD_IN_ESN0_DB, Setting, SlotPlan
 from mac.trains import TrainMaker
@@ -32,26 +32,24 @@ class ModemTrials:
     """A trial meets the noise, fades and interference that `zmq` has in that slot. None affects the next."""
 
     def __init__(
-        self, network: Network, plan: SlotPlan, senders: Mapping[str, Sender], sensor: LeadInSensor | None
+        self, network: Network, plan: SlotPlan, frames: Mapping[str, Frame], sensor: LeadInSensor | None
     ) -> None:
-        self._network, self._plan, self._senders, self._sensor = network, plan, senders, sensor
+        self._network, self._plan, self._frames, self._sensor = network, plan, frames, sensor
         self._channel = IqChannel(replace(network, dropouts=()))
         self._receiver, self._chirp_meter = Receiver(), ChirpMeter(plan.chirp)
-        self._makers = {name: TrainMaker(stream(network.seed, f"payloads {name}")) for name in senders}
+        self._makers = {name: TrainMaker(stream(network.seed, f"payloads {name}")) for name in network.nodes}
         self._clocks: dict[tuple[str, str], Clocks] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is built afresh, which spares it megabytes of working memory."""
-        return ModemTrials, (self._network, self._plan, self._senders, self._sensor)
+        return ModemTrials, (self._network, self._plan, self._frames, self._sensor)
 
     def reading(self, route: Route, slot: int, setting: Setting, rivals: Rivals, frames: int) -> Reading:
         if route.kind is Kind.DATA:
             return self._data(route, slot, ((route.source, setting, frames), *rivals))
         amplitude = tx_amplitude(setting.power_dbm)
         if route.kind is Kind.CONTROL:
-            payload = random.Random(f"{self._network.seed} {route.source} {slot}").randbytes(
-                setting.frame_bytes
-            )
+            payload = encode(self._frames[route.source])
             burst = modulate(payload, setting.modulation_order, amplitude)
             receptions = self._receiver.flush(self._heard(route, slot, {route.source: burst}))
             arrived = any(reception.payload == payload for reception in receptions)
@@ -61,12 +59,12 @@ class ModemTrials:
 
     def _data(self, route: Route, slot: int, trains: Rivals) -> Reading:
         bursts = {
-            name: self._makers[name].train(slot, self._senders[name], frames, setting)
+            name: self._makers[name].train(slot, self._frames[name], frames, setting)
             for name, setting, frames in trains
         }
         self._receiver.reset(-self._plan.margin)
         receptions = self._receiver.flush(self._heard(route, slot, bursts, len(bursts[route.source])))
-        return reading_of(receptions, self._senders[route.source], self._plan, slot, data_start=0)
+        return reading_of(receptions, self._frames[route.source], self._plan, slot, data_start=0)
 
     def _detects(self, route: Route, slot: int, chirp: Samples) -> bool:
         edge = 2 * self._plan.margin

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from numpy.testing import assert_allclose
 from reference import HYBRID, SPOT_VALUES, assert_matches, fixed
 from sampling import binomial_error
 
@@ -14,6 +15,20 @@ UNEQUAL_BLOCKS = {
     for node, size in (("pu-tx", 997), ("pu-rx", 1500), ("su-rx", 4096), ("su-tx", 333))
 }
 LOSSES = {"channel.feedback_loss": 0.1, "channel.ack_loss": 0.1, "channel.pu_error_rate": 0.1}
+
+SNR_ERROR_DB = 1.5  # five standard deviations of the reading of the shortest frame
+
+
+def assert_same_logs(slot, zmq):
+    """In every column of every node's log."""
+    assert zmq.table().to_csv() == slot.table().to_csv()
+    (ours,), (theirs,) = slot.blocks(), zmq.blocks()
+    for role in ("pu_tx", "pu_rx", "su_tx", "su_rx"):
+        modelled, measured = getattr(ours, role), getattr(theirs, role)
+        assert modelled.dtype == measured.dtype
+        for column in modelled.dtype.names:
+            tolerance = SNR_ERROR_DB if column == "snr_db" else 0
+            assert_allclose(modelled[column], measured[column], 0, tolerance, err_msg=f"{role} {column}")
 
 
 @pytest.mark.parametrize(
@@ -46,11 +61,12 @@ LOSSES = {"channel.feedback_loss": 0.1, "channel.ack_loss": 0.1, "channel.pu_err
     ],
 )
 def test_slot_and_zmq_agree_slot_for_slot(tmp_path, slots, overrides):
+    without_blocks = {key: value for key, value in overrides.items() if key not in UNEQUAL_BLOCKS}
     slot, zmq = (
-        overheard.run(None, overrides, backend=backend, slots=slots, seed=3, out=tmp_path / backend)
-        for backend in ("slot", "zmq")
+        overheard.run(None, keys, backend=backend, slots=slots, seed=3, out=tmp_path / backend)
+        for backend, keys in (("slot", without_blocks), ("zmq", overrides))
     )
-    assert zmq.table().to_csv() == slot.table().to_csv()
+    assert_same_logs(slot, zmq)
     assert zmq.summary()["su_goodput_bps"] == slot.summary()["su_goodput_bps"] > 0
     assert zmq.summary()["collisions"] > 0
 
@@ -94,7 +110,7 @@ def test_plutos_stay_in_step_for_longer_than_their_clocks_would(tmp_path):
         overheard.run(None, overrides, backend=backend, slots=1000, out=tmp_path / backend)
         for backend in ("slot", "zmq")
     )
-    assert zmq.table().to_csv() == slot.table().to_csv()
+    assert_same_logs(slot, zmq)
 
 
 def test_saved_iq_is_annotated_with_the_frames_that_were_sent(tmp_path):
