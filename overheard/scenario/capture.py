@@ -63,6 +63,8 @@ def read_capture(path: Path) -> Capture:
                     raise too_large
         except EOFError:
             cut_short = True
+        except InputError:
+            raise
         except (ValueError, IndexError, OverflowError, UnpackError, zlib.error, gzip.BadGzipFile):
             raise InputError(f"{path} is damaged after {len(times_ns)} packets") from None
     if not times_ns:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mac.logs import node_name
 from mac.slot_plan import MIN_DATA_SAMPLES, longest_frame_bytes
 from overheard.errors import InputError
 from overheard.scenario.keys import nearest
@@ -40,11 +41,24 @@ def _traffic_faults(scenario: Scenario) -> Iterator[str]:
         if (most := slotted.most_in_a_slot()) > MAX_ARRIVALS_PER_SLOT:
             yield f"pu.trace brings {most:,} packets in one slot, and the limit is {MAX_ARRIVALS_PER_SLOT:,}"
         batches = "pu.trace" if most > 1 else None
-    if batches and guard.enabled and guard.max_pu_delay_slots is not None:
+    if not guard.enabled or guard.max_pu_delay_slots is None:
+        return
+    if batches:
         yield (
             f"guard.max_pu_delay_slots cannot be held, as {batches} can bring several packets in one "
             "slot, and ARQ does not show how long those have waited; leave the cap out"
         )
+    if not pu.is_bernoulli and scenario.mac.feedback == "arq" and _pu_channel_fades(scenario):
+        yield (
+            f"guard.max_pu_delay_slots cannot be held for pu.traffic = {pu.traffic} on a fading channel, as "
+            "to ARQ alone a fade sounds like an empty queue; use mac.feedback = hybrid, or leave the cap out"
+        )
+
+
+def _pu_channel_fades(scenario: Scenario) -> bool:
+    pairs = [(node_name("pu-tx", pu), node_name("pu-rx", pu)) for pu in range(scenario.pu.count)]
+    links = (part.links.get(tx, {}).get(rx) for part in scenario.timeline() for tx, rx in pairs)
+    return scenario.channel.p_stay_good < 1 or any(link and link.fading != "none" for link in links)
 
 
 def _timing_faults(scenario: Scenario) -> Iterator[str]:

@@ -52,6 +52,8 @@ def time_column(table: Table) -> str | None:
 def read_stamps(table: Table, column: str) -> Integers:
     """In the order of the rows. A column of gaps between packets is summed."""
     texts = table.texts(column)
+    if ":" in texts[0] and table.find("date") not in (None, column) and len(set(table.texts("date"))) > 1:
+        texts = list(map(" ".join, zip(table.texts("date"), texts, strict=True)))
     stamps = _clock_times(table, column, texts) if ":" in texts[0] else _numbers(table, column, texts)
     return np.cumsum(stamps) if _GAP_WORDS.intersection(words_of(column)) else stamps
 

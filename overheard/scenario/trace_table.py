@@ -20,6 +20,7 @@ _COUNT_NAMES = (
     *("pkts", "frames", "count", "counts"),
 )
 _PACKET_WORDS = {"no", "number", "id", "seq", "index", "slot", "len", "length", "size", "bytes", "port"}
+_RISES_OF_A_TOTAL = 8
 _BIN_JITTER = 0.25
 _GRID_TOLERANCE = 0.01
 # Times in no order that would bring packets closer than this are taken for the gaps between them.
@@ -41,6 +42,12 @@ def read_trace_table(path: Path, bin_s: float | None) -> TraceFile:
     if counted is None:
         return TraceFile(_packet_list(table, timed, bin_s))
     counts = _counts(table, counted)
+    rises = np.diff(counts)
+    if "arrivals" not in words_of(counted) and (rises >= 0).all() and (rises > 0).sum() >= _RISES_OF_A_TOTAL:
+        raise InputError(
+            f"{table.source}, column {counted!r} never falls, so it may be a running total or a numbering; "
+            "name it 'arrivals' if it holds each row's own packets"
+        )
     if timed is not None and table.find("slot") is None:
         return TraceFile(_timed_counts(table, timed, counts, bin_s))
     _check_every_row_is_there(table, counted)
@@ -149,15 +156,19 @@ def _may_count_packets(table: Table, column: str) -> bool:
     return not describes_a_packet or ("bytes" in words and not counts.all())
 
 
+def _is_in_no_order(times_ns: Integers) -> bool:
+    steps = np.diff(times_ns)
+    return bool(min((steps < 0).sum(), (steps > 0).sum()) > max(len(steps) / 4, 2))
+
+
 def _times(table: Table, column: str) -> Integers:
     times_ns = read_stamps(table, column)
-    falls = int((np.diff(times_ns) < 0).sum())
-    if max(len(times_ns) / 4, 2) < falls < len(times_ns) * 3 / 4:
+    if _is_in_no_order(times_ns):
         numbering = table.find("No.") or table.find("frame.number")
         is_in_order = numbering is not None and (np.diff(table.numbers(numbering)) > 0).all()
         if is_in_order or np.ptp(times_ns) < len(times_ns) * _LEAST_PLAUSIBLE_GAP_NS:
             raise InputError(
-                f"{table.source}, column {column!r} goes back {falls} times, so it may hold the gaps between "
+                f"{table.source}, column {column!r} goes back and forth, so it may hold the gaps between "
                 "packets; name it 'delta' if so, or else sort the rows by it"
             )
     return times_ns
@@ -165,7 +176,13 @@ def _times(table: Table, column: str) -> Integers:
 
 def _timed_counts(table: Table, timed: str, counts: Integers, bin_s: float | None) -> Trace:
     """Rows are bins if their times are regular or some count is 0, and else packets that came at once."""
-    starts, counts = _merged(_times(table, timed), counts)
+    times_ns = read_stamps(table, timed)
+    if len(times_ns) > 1 and (_is_in_no_order(times_ns) or not np.ptp(times_ns)):
+        raise InputError(
+            f"{table.source}, column {timed!r} does not rise from row to row; sort the rows by it if it holds "
+            "their times, or else remove it"
+        )
+    starts, counts = _merged(times_ns, counts)
     steps = np.diff(starts)
     widths = np.zeros_like(starts)
     if len(steps) and (counts != 1).any():
