@@ -5,7 +5,6 @@ python benchmarks/modem_recordings.py sensitivity [FRAMES]
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -55,7 +54,7 @@ def write(folder: Path, seconds: float, case: tuple[float, str, float, int, int]
 
 def speed(long_s: float = 10.0) -> None:
     print(
-        " MS/s type    offset kHz order bytes length s  frames  API CPU s  x real time  command CPU s  peak MB"
+        " MS/s type    offset kHz order bytes length s  frames  API CPU s  x real time    command s  peak MB"
     )
     for case in SPEED_CASES:
         for seconds in (SHORT_S, long_s * min(10e6 / case[0], 1)):
@@ -64,7 +63,7 @@ def speed(long_s: float = 10.0) -> None:
                 began = time.process_time()
                 good = sum(found.loss is None for found in modem.rx(path, notify=lambda _: None))
                 api_s = time.process_time() - began
-                command = [sys.executable, "-m", "overheard", "modem", "rx", os.fspath(path), "--json"]
+                command = [sys.executable, "-m", "overheard", "modem", "rx", str(path), "--json"]
                 done = subprocess.run(
                     [sys.executable, "-c", LAUNCHER, *command], capture_output=True, check=True
                 )
@@ -72,13 +71,13 @@ def speed(long_s: float = 10.0) -> None:
             assert good == frames == sum(frame["crc_ok"] for frame in json.loads(done.stdout)["frames"])
             print(
                 f"{case[0] / 1e6:5g} {case[1]:7} {case[2] / 1e3:10.0f} {case[3]:5} {case[4]:5} {seconds:8.2f}"
-                f" {frames:7} {api_s:10.3f} {seconds / api_s:12.1f} {command_s:14.2f} {peak_mb:8.0f}",
+                f" {frames:7} {api_s:10.3f} {seconds / api_s:12.1f} {command_s:12.2f} {peak_mb:8.0f}",
                 flush=True,
             )
 
 
 def sensitivity(frames: float = 1000) -> None:
-    """Frames lost where about 10% are, and the Es/N0 that the rest measure. Off centre there is a DC spike."""
+    """Frames lost where about 10% are, and the Es/N0 of the rest. Off centre there is a DC spike."""
     print(" MS/s offset kHz   256-QAM at 20.9 dB: lost, Es/N0   BPSK at 1.4 dB: lost, Es/N0")
     for rate_hz, offset_hz in TUNINGS:
         line = f"{rate_hz / 1e6:5g} {offset_hz / 1e3:10.0f}"

@@ -20,6 +20,7 @@ from radio.units import SAMPLE_RATE_HZ
 _DOUBTFUL_ESN0_DB = 15.0
 _CLEARLY_BETTER_DB = 3.0
 _PROOF_BURSTS = 200
+_BANDS_ON_TRUST = 4
 
 
 class Playback:
@@ -56,13 +57,18 @@ class Playback:
         self._explain()
 
     def __iter__(self) -> Iterator[Reception]:
+        has_header = False
         for found in self._surveys:
-            offsets_hz = found.offsets_hz or [self._expected_offset_hz(found.span)]
-            yield from decode(self.recording, replace(found, offsets_hz=offsets_hz), self._note)
+            offsets_hz = found.offsets_hz or self._expected_offsets_hz(found.span)
+            for reception in decode(self.recording, replace(found, offsets_hz=offsets_hz), self._note):
+                has_header |= reception.order is not None
+                yield reception
+        if not has_header and not self._said:
+            self._explain_silence()
 
     @property
     def _esn0_db(self) -> float:
-        return _best_esn0_db(self._surveys)
+        return max((found.esn0_db for found in self._surveys), default=-math.inf)
 
     def _check_rate(self) -> None:
         if (rate_hz := self.stated.sample_rate_hz) and rate_hz < SIGNAL_WIDTH_HZ:
@@ -100,7 +106,11 @@ class Playback:
             return best[0] if best and best[1].esn0_db > esn0_db + _CLEARLY_BETTER_DB else None
         rates_hz = [stated.sample_rate_hz] if stated.sample_rate_hz else USUAL_RATES_HZ
         readings = [
-            best_reading(tried, [stated.datatype] if stated.datatype else [], USUAL_RATES_HZ),
+            best_reading(
+                tried,
+                [stated.datatype] if stated.datatype else [],
+                dict.fromkeys([*rates_hz, *USUAL_RATES_HZ]),
+            ),
             best_reading(tried, others, rates_hz),
         ]
         best = max(filter(None, readings), key=lambda reading: reading[1].esn0_db, default=None)
@@ -150,8 +160,6 @@ class Playback:
         offsets_hz = sorted({offset_hz for found in self._surveys for offset_hz in found.offsets_hz})
         if any(offsets_hz) and self._offset_hz is None:
             self._note(f"bursts were found at an offset of {_offsets(offsets_hz)} from the centre")
-        if not offsets_hz and not self._said:
-            self._explain_silence()
 
     def _explain_silence(self) -> None:
         read = self.recording
@@ -171,25 +179,16 @@ class Playback:
         else:
             self._note(f"no header of this modem was found in it, read as {_reading(read)}")
 
-    def _expected_offset_hz(self, span: range) -> float:
-        """Where to look for losses when no header was read."""
-        assert self.recording.sample_rate_hz
+    def _expected_offsets_hz(self, span: range) -> list[float]:
+        """Where to listen when the survey read no header."""
         if self._offset_hz is not None:
-            return self._offset_hz
-        edge_hz = self.recording.sample_rate_hz / 2
-        bands = (
-            band for band in self.recording.bands if band.start in span and abs(band.offset_hz) < edge_hz
-        )
-        return next((band.offset_hz for band in bands), 0.0)
+            return [self._offset_hz]
+        return sorted({0.0, *self.recording.annotated_offsets_hz(span)[:_BANDS_ON_TRUST]})
 
     def _note(self, text: str) -> None:
         if self._notify and text not in self._said:
             self._notify(f"{self.stated.path}: {text}")
         self._said.add(text)
-
-
-def _best_esn0_db(surveys: list[Survey]) -> float:
-    return max((found.esn0_db for found in surveys), default=-math.inf)
 
 
 def _rate(recording: Recording) -> str:

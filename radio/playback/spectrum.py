@@ -16,8 +16,8 @@ _FLOOR = 0.03  # of the mean power nearby
 _APART_HZ = 0.25 * SYMBOL_RATE_HZ
 _SLICE_S = 128e-6  # under the shortest burst
 _SLICES_POOLED = 8  # for bursts that are long and weak
-# The weakest burst that decodes stands 3.5 dB over the noise, and noise alone seldom reaches this.
-_LEAST_CONTRAST_DB = 3.0
+# Measured: noise reaches this in one look of 10 or 20, and a 100-byte burst at its threshold nearly always.
+_LEAST_CONTRAST_DB = 4.0
 
 
 def likely_offsets(samples: Samples, rate_hz: float) -> list[tuple[float, float]]:
@@ -40,7 +40,7 @@ def likely_offsets(samples: Samples, rate_hz: float) -> list[tuple[float, float]
     floors = _FLOOR * np.abs(np.fft.irfft(np.fft.rfft(powers) * surroundings)) + 1e-7 * powers.max() + 1e-30
     levels_db = 10 * np.log10(powers + floors)
     contrasts_db = np.fft.irfft(np.fft.rfft(levels_db) * template)
-    contrasts_db[slices:] *= 2  # pooled slices scatter less than half as much
+    contrasts_db[slices:] *= math.sqrt(_SLICES_POOLED)  # so that noise scatters as much as in one slice
     best_db, found = contrasts_db.max(axis=0), []
     while best_db[top := best_db.argmax()] > _LEAST_CONTRAST_DB:
         found.append((float(frequencies_hz[top]), float(best_db[top])))

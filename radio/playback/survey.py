@@ -1,8 +1,10 @@
 """Finds the offsets at which a recording holds bursts. The spectrum suggests each, and a header proves it."""
 
+import itertools
 import math
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +24,9 @@ _CHUNK_S = 8e-3
 _OVERLAP_S = 2 * TRAINING_SYMBOLS / SYMBOL_RATE_HZ
 _LEAST_ESN0_DB = -3.0  # a header that passes its check below this does so by chance
 _LONGEST_STRIDE = 64
-# These bound the time spent on other people's signals.
-_TRIALS_A_CHUNK = 6
+# These bound the time spent on other people's signals: an offset that failed thrice lately is passed over,
+# unless its signal has grown.
+_FAILURES_A_CHUNK = 6
 _FAILURES, _FAILURE_CHUNKS, _STRONGER_DB = 3, 24, 1.5
 
 
@@ -38,10 +41,9 @@ class Survey:
     peak: float = 0.0
 
 
-class _Failure(NamedTuple):
-    chunk: int
+class _Trial(NamedTuple):
     offset_hz: float
-    contrast_db: float
+    contrast_db: float  # 0 if the spectrum did not suggest it, and infinite if it is never to be passed over
 
 
 def survey(recording: Recording, span: range, offset_hz: float | None = None) -> Survey:
@@ -49,41 +51,34 @@ def survey(recording: Recording, span: range, offset_hz: float | None = None) ->
     assert recording.sample_rate_hz and recording.datatype
     rate_hz, found, receiver = recording.sample_rate_hz, Survey(span), Receiver()
     starts, chunk = span[:: round(_CHUNK_S * rate_hz)], 0
-    bands = np.array(recording.bands, float).reshape(-1, 3)
-    bands = bands[np.abs(bands[:, 2]) < rate_hz / 2]
-    failures: deque[_Failure] = deque()
-    while chunk < len(starts) and not (found.offsets_hz and offset_hz is not None):
-        start = starts[chunk]
-        samples = recording.read(start, min(start + round((_CHUNK_S + _OVERLAP_S) * rate_hz), span.stop))
+    is_narrow = rate_hz < 2 * SIGNAL_WIDTH_HZ
+    failures: deque[list[_Trial]] = deque(maxlen=_FAILURE_CHUNKS)
+    while chunk < len(starts):
+        part = range(starts[chunk], min(starts[chunk] + round((_CHUNK_S + _OVERLAP_S) * rate_hz), span.stop))
+        samples = recording.read(part.start, part.stop)
         peak = levels.peak(samples)
         found.peak = max(found.peak, peak)
         levels.scaled(samples, levels.receiver_gain(peak, recording.datatype))
-        while failures and failures[0].chunk < chunk - _FAILURE_CHUNKS:
-            failures.popleft()
-
         if offset_hz is None:
-            annotated = np.unique(bands[(bands[:, 0] < start + len(samples)) & (bands[:, 1] > start), 2])
-            trials = [] if found.offsets_hz else [(0.0, math.inf)]
-            trials += likely_offsets(next(remove_dc([samples], rate_hz)), rate_hz)
-            trials += [(float(band_hz), 0.0 if found.offsets_hz else math.inf) for band_hz in annotated]
+            trials = [
+                _Trial(0.0, math.inf if is_narrow else 0.0),
+                *map(_Trial._make, likely_offsets(next(remove_dc([samples], rate_hz)), rate_hz)),
+                *(_Trial(band_hz, 0.0) for band_hz in recording.annotated_offsets_hz(part)),
+            ]
         else:
-            trials = [(offset_hz, math.inf)]
-        trials_left = _TRIALS_A_CHUNK
-        for trial_hz, contrast_db in trials:
-            is_bounded = contrast_db < math.inf
-            if _is_reached(trial_hz, found.offsets_hz, rate_hz) or (
-                is_bounded and (not trials_left or _keeps_failing(trial_hz, contrast_db, failures))
-            ):
+            trials = [_Trial(offset_hz, math.inf)]
+        failures.append([])
+        for trial in trials:
+            if len(failures[-1]) == _FAILURES_A_CHUNK:
+                break
+            if _is_reached(trial.offset_hz, found.offsets_hz, rate_hz) or _keeps_failing(trial, failures):
                 continue
-            trials_left -= is_bounded
-            if not _try(receiver, samples, start, rate_hz, trial_hz, found) and is_bounded:
-                failures.append(_Failure(chunk, trial_hz, contrast_db))
-
+            if not _try(receiver, samples, part.start, rate_hz, trial.offset_hz, found):
+                failures[-1].append(trial)
+        if found.offsets_hz and offset_hz is not None:
+            return replace(found, offsets_hz=[offset_hz])
         # Where only one signal fits, the receiver that is tuned to it reports any other as a loss.
-        is_settled = found.offsets_hz and rate_hz < 2 * SIGNAL_WIDTH_HZ
-        chunk += min(chunk + 1, _LONGEST_STRIDE) if is_settled else 1
-    if offset_hz is not None and found.offsets_hz:
-        found.offsets_hz = [offset_hz]
+        chunk += min(3 * chunk + 1, _LONGEST_STRIDE) if found.offsets_hz and is_narrow else 1
     return found
 
 
@@ -114,9 +109,11 @@ def _is_reached(offset_hz: float, tunings_hz: list[float], rate_hz: float) -> bo
     return any(distance_hz(offset_hz, tuning_hz, rate_hz) <= _REACH_HZ for tuning_hz in tunings_hz)
 
 
-def _keeps_failing(offset_hz: float, contrast_db: float, failures: deque[_Failure]) -> bool:
+def _keeps_failing(trial: _Trial, failures: Iterable[list[_Trial]]) -> bool:
     alike = (
-        abs(failure.offset_hz - offset_hz) <= _REACH_HZ and contrast_db < failure.contrast_db + _STRONGER_DB
-        for failure in failures
+        abs(failure.offset_hz - trial.offset_hz) <= _REACH_HZ
+        and trial.contrast_db < failure.contrast_db + _STRONGER_DB
+        and failure.contrast_db < math.inf
+        for failure in itertools.chain.from_iterable(failures)
     )
     return sum(alike) >= _FAILURES

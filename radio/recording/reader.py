@@ -1,10 +1,12 @@
 """A recording of any format, as complex64 blocks at its own rate."""
 
+import bisect
 import itertools
 import os
 import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -70,15 +72,8 @@ class Recording:
     trailing_bytes: int = 0
     bands: tuple[Band, ...] = ()
     meta_path: Path | None = None  # set if there is a SigMF metadata file outside any archive
-    _starts: NDArray[np.float64] = field(init=False, repr=False, compare=False)
-    _skipped_bytes: list[int] = field(init=False, repr=False, compare=False)
 
-    def __post_init__(self) -> None:
-        headers = itertools.accumulate(capture.header_bytes for capture in self.captures)
-        object.__setattr__(self, "_skipped_bytes", list(headers))
-        object.__setattr__(self, "_starts", np.array([capture.start for capture in self.captures], float))
-
-    @property
+    @cached_property
     def sample_count(self) -> int:
         """Whole samples only: a recorder that was killed may have left part of one, or lack captures."""
         size_bytes, stride = self.dataset.size_bytes - self.trailing_bytes, self._stride_bytes
@@ -95,12 +90,18 @@ class Recording:
         starts = [min(next(run).start, count) for _, run in runs]
         return [range(*ends) for ends in itertools.pairwise([*starts, count]) if ends[0] < ends[1]]
 
+    def annotated_offsets_hz(self, span: range) -> list[float]:
+        """The centres of the bands that are annotated during `span`, in order."""
+        starts, stops, offsets_hz = self._band_columns
+        is_inside = np.abs(offsets_hz) < (self.sample_rate_hz or np.inf) / 2
+        return sorted(set(offsets_hz[is_inside & (starts < span.stop) & (stops > span.start)].tolist()))
+
     def read(self, start: int, stop: int) -> Samples:
         """Samples `start` to `stop`, or as many of them as there are. Integers come at full scale 1."""
         datatype, stride = self._stated_datatype, self._stride_bytes
         start, stop, pieces = max(start, 0), min(stop, self.sample_count), []
         while start < stop:
-            following = int(self._starts.searchsorted(start, "right"))
+            following = bisect.bisect_right(self.captures, start, key=lambda capture: capture.start)
             end = min(stop, self.captures[following].start) if following < len(self.captures) else stop
             first_byte = self._skipped_bytes[following - 1] + start * stride
             pieces.append(self.dataset.read(first_byte, (end - start) * stride))
@@ -114,6 +115,14 @@ class Recording:
         """The samples of `span`, or all of them, `size` at a time."""
         span = range(self.sample_count) if span is None else span
         return (self.read(start, min(start + size, span.stop)) for start in span[::size])
+
+    @cached_property
+    def _skipped_bytes(self) -> list[int]:
+        return list(itertools.accumulate(capture.header_bytes for capture in self.captures))
+
+    @cached_property
+    def _band_columns(self) -> NDArray[np.float64]:
+        return np.array(self.bands, float).reshape(-1, 3).T.copy()
 
     @property
     def _stated_datatype(self) -> Datatype:
