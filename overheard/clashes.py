@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -34,13 +34,13 @@ def check_at_start() -> None:
         sys.exit(2)
 
 
-def check_plugin(file: Path) -> None:
+def check_plugin(file: Path, imports: Iterable[tuple[Path, str]]) -> None:
     """Raises InputError if a plug-in imports a neighbour in whose place it would get one of our packages."""
     folder = file.absolute().parent
     if (folder / "overheard" / "__init__.py").is_file():  # these are our packages, or a copy of them
         return
     theirs = {name: place for name in PACKAGES if (place := _module(folder, name) or _plain(folder, name))}
-    for importer, name in _imports(file.absolute()) if theirs else ():
+    for importer, name in imports if theirs else ():
         if name in theirs:
             raise InputError(f"{importer.name} imports {name}, but {_message(theirs[name], name)}")
 
@@ -87,22 +87,3 @@ def _plain(folder: Path, name: str) -> Path | None:
         if any(place.rglob("*.py")):
             return place
     return None
-
-
-def _imports(file: Path) -> Iterator[tuple[Path, str]]:
-    """Each top-level name that `file` imports, or that the neighbours do which it reaches, with who does."""
-    import ast
-
-    reached = [file]
-    for importer in reached:
-        try:
-            tree = ast.parse(importer.read_bytes())
-        except (OSError, SyntaxError, ValueError):
-            continue  # loading the plug-in reports it
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
-                for alias in node.names:
-                    name = getattr(node, "module", alias.name).partition(".")[0]
-                    yield importer, name
-                    neighbours = [file.with_name(f"{name}.py"), *file.with_name(name).rglob("*.py")]
-                    reached += [each for each in neighbours if each not in reached]

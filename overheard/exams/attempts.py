@@ -42,6 +42,8 @@ def attempt(
             fault = _as_fault(error)
             outcome = {"ending": fault.kind, "detail": fault.detail}
         thinking_s = round(max(time.perf_counter() - started - link.busy_s, 0.0), 3)
+    if isinstance(make, Candidate):  # any more was a suspension of ours
+        thinking_s = min(thinking_s, make.task_time_s)
     return Attempt(item=item.number, thinking_s=thinking_s, probes=tuple(link.probes), **outcome)
 
 

@@ -48,6 +48,12 @@ def modules_of(file: Path) -> list[Path]:
     return [file, *sorted(found - {file})]
 
 
+def imported_names(file: Path) -> Iterator[tuple[Path, str]]:
+    """Each top-level name that `file` or one of its modules imports, with who does."""
+    for module in modules_of(file):
+        yield from ((module, name.partition(".")[0]) for level, name in _parsed(module)[0] if not level)
+
+
 def mentioned_in(script: Path) -> Iterator[str]:
     """The strings of a Python file, or the words of any other script, without its comments."""
     if _is_python(script):

@@ -1,7 +1,9 @@
 """The files that a run rested on, so that it is repeated and resumed with those very files or not at all."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,8 @@ from overheard.scenario.keys import flatten
 from overheard.scenario.model import Scenario
 
 PLUGIN_KEYS = ("agent.name", "engine.name")
+# Any other key may have a plug-in read other files.
+_READ_NO_FILES = {"run.backend", "run.slots", "run.warmup_slots"}
 
 
 def named_paths(tables: Mapping[str, Any]) -> dict[str, str]:
@@ -76,21 +80,27 @@ class Repeat:
     """Holds a scenario that comes from a run directory to that run's files, but for those of `overrides`."""
 
     def __init__(self, source: object, overrides: Mapping[str, Any]) -> None:
-        is_run = isinstance(source, str | os.PathLike) and Path(source).is_dir()
-        self._run_dir = Path(os.fspath(source) if is_run else "")  # type: ignore[call-overload]
-        keys = {key.lower() for key in flatten(overrides)}
-        self._inputs = (
-            [each for each in Ledger(self._run_dir).read() if each.key not in keys] if is_run else []
-        )
-        # Any other key may have the plug-in read other files.
-        self._is_same = bool(self._inputs) and keys <= {"run.backend", "run.slots", "run.warmup_slots"}
+        path = Path(source) if isinstance(source, str | os.PathLike) else None
+        self._run_dir = path if path is not None and path.is_dir() else None
+        self._overridden = {key.lower() for key in flatten(overrides)}
+        self._recorded = Ledger(self._run_dir).read() if self._run_dir else []
 
     def check(self, scenario: Scenario) -> None:
-        self._refuse(_first_change(self._run_dir, scenario, rested_on(self._inputs, with_overwritten=True)))
+        if self._run_dir is not None:
+            inputs = rested_on(self._still_named(self._recorded), with_overwritten=True)
+            self._refuse(_first_change(self._run_dir, scenario, inputs))
 
     def check_start(self, read: Sequence[Input]) -> None:
         """`read` is what the plug-ins have used so far in the repeat."""
-        self._refuse(first_addition(self._inputs, read) if self._is_same else "")
+        if self._run_dir is None or not read:
+            return
+        if not self._recorded:
+            self._refuse(_first_newer(self._run_dir, self._still_named(read)))
+        elif self._overridden <= _READ_NO_FILES:
+            self._refuse(first_addition(self._recorded, read))
+
+    def _still_named(self, inputs: Sequence[Input]) -> list[Input]:
+        return [each for each in inputs if each.key not in self._overridden]
 
     def _refuse(self, change: str) -> None:
         if change:
@@ -102,27 +112,33 @@ class Repeat:
 
 def _first_change(run_dir: Path, scenario: Scenario, inputs: Sequence[Input]) -> str:
     """Only a named file is ever taken from its copy, as a plug-in may know another by its full path."""
-    in_use = named_paths(scenario.as_tables())
-    named = {each.key: each.path for each in inputs if each.kind == "named"}
+    in_use, copies = named_paths(scenario.as_tables()), (run_dir / FOLDER).resolve()
+    originals = {each.key: Path(each.path) for each in inputs if each.kind == "named"}
     for file in inputs:
         if file.kind == "named" and file.key not in in_use:
             continue
-        copy = run_dir / file.copy
+        path, copy, change = Path(file.path), run_dir / file.copy, change_in(file)
         is_kept = bool(file.copy) and sha256_of(copy) == file.sha256
-        from_copies = file.key in in_use and Path(in_use[file.key]).is_relative_to(
-            (run_dir / FOLDER).resolve()
-        )
-        change = change_in(file)
-        if not from_copies or not Path(file.path).is_absolute():
-            pass
-        elif is_kept and (
-            file.kind == "named" or not (Path(file.path).exists() or Path(named[file.key]).exists())
-        ):
-            change = ""  # its copy is in use, or the whole folder has moved
-        elif not is_kept and file.sha256 and not change:
-            change = (
-                f"{named[file.key]} has changed or gone, and there is no copy of {file} to go with its copy"
-            )
+        if path.is_absolute() and Path(in_use.get(file.key, "")).is_relative_to(copies):
+            original = originals.get(file.key, path)
+            has_moved = not (path.exists() or original.exists())
+            if is_kept and (file.kind == "named" or has_moved):
+                continue
+            if not is_kept and file.sha256 and not change:
+                change = f"{original} has changed, and its copy would not find {file}"
         if change:
             return change + (f"; put back the copy in {copy}" if is_kept else "")
     return ""
+
+
+def _first_newer(run_dir: Path, read: Sequence[Input]) -> str:
+    """A run of Overheard 0.1 lists no files, so their times are all that there is to go by."""
+    manifest = run_dir / "run.json"
+    if not manifest.exists():
+        return ""
+    began_s = datetime.fromisoformat(json.loads(manifest.read_bytes())["created"]).timestamp() + 1
+    newer = [each for each in rested_on(read) if each.sha256 and Path(each.path).stat().st_mtime > began_s]
+    # If even a file that is known to be the same is newer, they have all been copied or checked out.
+    if any(each.kind == "named" for each in newer):
+        return ""
+    return next((f"{each} was saved after the run began" for each in newer if each.kind != "mentioned"), "")

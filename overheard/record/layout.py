@@ -53,6 +53,8 @@ def migrate_logs(writer: RecordWriter, manifest: Mapping[str, Any], nodes: NodeR
     """One change of the manifest switches every log to its rewritten file, so a kill leaves a whole run."""
     if not manifest.get("migrating"):
         logs = logs_of(writer.path, manifest, nodes)
+        if all(log.dtype == row_dtype(log.todays_columns) for log in logs.values()):
+            return
         for log in logs.values():
             with replacing(_rewritten(log.path)) as draft, draft.open("wb") as file:
                 for start in range(0, log.slots, _ROWS_AT_ONCE):

@@ -20,6 +20,7 @@ from overheard.reporting.column import save_for_a_column
 from overheard.reporting.destination import Destination, make_way
 from overheard.reporting.page import Section, Table, figure_style, render_page
 from overheard.scenario.keys import flatten
+from overheard.scenario.load import layers_of
 from overheard.scenario.model import Scenario
 from radio.units import samples_in
 
@@ -53,6 +54,8 @@ def report_runs(runs: list[Run], out: str | os.PathLike[str] | None = None) -> D
         lead += f" It did not finish: {manifest.get('error', 'it was killed, or is still going')}."
     for version, slot in manifest.get("continued_by", {}).items():
         lead += f" Begun by Overheard {manifest['versions']['overheard']}, from slot {slot} by {version}."
+    if len(releases := dict.fromkeys(each.manifest["versions"]["overheard"] for each in runs)) > 1:
+        lead += f" These runs are of different releases of Overheard: {', '.join(releases)}."
     for caveat in manifest.get("hardware", {}).get("caveats", ()):
         lead += f" Note: {caveat}."
     with figure_style():
@@ -122,9 +125,8 @@ def _theory_lines(scenario: Scenario) -> tuple[dict[str, Any], str]:
     load_changes = any(change.pu.arrival_rate is not None for change in scenario.changes)
     if scenario.pu.traffic != "bernoulli" or load_changes:
         return {}, f"No theory is drawn: {outside}."
-    return theory(
-        same_pu
-    ), f"The lines of theory are for one such PU on clean links, with no guard: {outside}."
+    text = f"The lines of theory are for one such PU on clean links, with no guard: {outside}."
+    return theory(layers_of(same_pu).scenario()), text
 
 
 def policy_section(recent: Block) -> Section:

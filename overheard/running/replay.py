@@ -29,12 +29,12 @@ def replay(run: Run, slots: int, role: LoggingRole, agents: Sequence[Agent]) -> 
     for block, logged in _stretches(run, slots):
         if isinstance(role, PuTransmitter):
             _pu_transmitter(block, role)
+            check_repeats(run, _rows_of(role), logged.pu_tx[role.index], ["arrivals"])
         elif isinstance(role, PuReceiver):
             feedback = _pu_receiver(block, role)
         elif isinstance(role, SuTransmitter):
             _su_transmitter(block, role, agents)
-            again = np.frombuffer(role.take_rows(), row_dtype(COLUMNS[role.role]))
-            check_repeats(run, again, logged.su_tx[role.index], _DECISIONS)
+            check_repeats(run, _rows_of(role), logged.su_tx[role.index], _DECISIONS)
         elif isinstance(role, SuReceiver):
             _su_receiver(logged, role)
         role.take_rows()
@@ -57,6 +57,10 @@ def check_repeats(run: Run, again: np.ndarray, logged: np.ndarray, columns: list
         cause = f"its agent or engine does not repeat its decisions from the seed{changed}. Start"
     learned = f" --set agent.checkpoint={run.path}" if (run.path / CHECKPOINT_FOLDER).exists() else ""
     raise InputError(f"{run.path} cannot go on, as {cause} a new run with: overheard run {run.path}{learned}")
+
+
+def _rows_of(role: LoggingRole) -> np.ndarray:
+    return np.frombuffer(role.take_rows(), row_dtype(COLUMNS[role.role]))
 
 
 def _stretches(run: Run, slots: int) -> Iterator[tuple[Block, Block]]:

@@ -67,7 +67,8 @@ def _go_on(run: Run, writer: RecordWriter, progress: bool, live: bool) -> None:
         if run.manifest["versions"]["overheard"] != (version := installed_versions()["overheard"]):
             if simulation is None:
                 _decide_again(run, agents, slot)
-            _upgrade(run, writer, version, slot, progress)
+            _note_the_release(run, writer, version, slot, progress)
+        migrate_logs(writer, run.manifest, scenario.role_nodes())
         watch.tell(Ledger(run.path).keep)
         writer.reopen(slot)
         if simulation is None:
@@ -78,8 +79,7 @@ def _go_on(run: Run, writer: RecordWriter, progress: bool, live: bool) -> None:
                 record_simulation(simulation, agents, writer)
 
 
-def _upgrade(run: Run, writer: RecordWriter, version: str, slot: int, aloud: bool) -> None:
-    migrate_logs(writer, run.manifest, run.scenario.role_nodes())
+def _note_the_release(run: Run, writer: RecordWriter, version: str, slot: int, aloud: bool) -> None:
     writer.update(continued_by={version: slot} | run.manifest.get("continued_by", {}))
     if aloud:
         print(
@@ -110,7 +110,9 @@ def _simulated_again(run: Run, agents: Agents) -> Simulation:
 
 
 def _decide_again(run: Run, agents: Agents, slots: int) -> None:
-    """Each SU's own process does so too, but only once the record has been changed."""
+    """Each transmitter's own process does so too, but only once the record has been changed."""
+    for pu in range(run.scenario.pu.count):
+        replay(run, slots, roles.pu_transmitter(run.scenario, pu), [])
     for su, own_agents in enumerate(agents):
         role = roles.su_transmitter(run.scenario, slot_plan(run.scenario), su)
         with watching(run.scenario, lambda: slots):

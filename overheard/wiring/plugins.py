@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from overheard.clashes import check_plugin
 from overheard.errors import InputError
+from overheard.inputs.sources import imported_names
 from overheard.scenario.keys import nearest
 from overheard.wiring.loading import load_file
 
@@ -48,7 +49,7 @@ def class_in_file(name: str, base: type[Plugin]) -> type[Plugin]:
     path = Path(file)
     if not path.is_file() or path.suffix != ".py":
         raise InputError(f"the {kind}'s file {path} does not exist")
-    check_plugin(path)
+    check_plugin(path, imported_names(path.absolute()))
     try:
         module = load_file(path, kind)
     except Exception as error:

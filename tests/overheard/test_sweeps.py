@@ -208,10 +208,9 @@ def test_a_stored_sweep_of_format_1_gives_its_tables_again(tmp_path, monkeypatch
     manifest = json.loads((stored / "sweep.json").read_text())
     monkeypatch.setattr("importlib.metadata.version", lambda _: "99")
     plan = make_plan(None, {"run.slots": 100}, manifest["vary"], manifest["seeds"])
-    with pytest.raises(InputError, match=r"version is 0\.1\.0 there and 99 here"), opened(out, plan):
+    longer = replace(plan, seeds=range(3))
+    with pytest.raises(InputError, match=r"version is 0\.1\.0 there and 99 here"), opened(out, longer):
         pass
-    as_stored = zip(plan.points, manifest["points"], strict=True)
-    plan = replace(plan, points=[replace(point, id=stored_id) for point, stored_id in as_stored])
     with opened(out, plan) as journal:
         found = Sweep(out, plan, journal.finished, [], 0)
     found.write_tables()
