@@ -36,7 +36,17 @@ COMMANDS = {
     "calibrate": [*OVERHEARD, "calibrate", *BENCH, "--seconds", "600", "--out", "out"],
     "exam": [*OVERHEARD, "exam", "--engine", "random", "--budget", "200", *BENCH, "--out", "out"],
     "recalibrate": [*OVERHEARD, "recalibrate", "--budget", "200", *BENCH, "--out", "scale.json"],
-    "sweep": [*OVERHEARD, "sweep", *BENCH, "--seeds", "2", "--out", "out"],
+    "sweep": [
+        *OVERHEARD,
+        "sweep",
+        "--backend",
+        "hardware",
+        "--set=hardware.bench=bench.toml",
+        "--seeds",
+        "2",
+        "--out",
+        "out",
+    ],
     "python-run": [sys.executable, "-c", SCRIPT.format("run(bench='bench.toml', out='out')")],
     "python-exam": [
         *(sys.executable, "-c"),
@@ -98,7 +108,7 @@ def trial(folder: Path, device: str, command: str, blow: str, whole_tree: bool) 
         bench.air.watcher = lambda radio, *_: aired_at.update({radio: time.monotonic()})
         if command == "resume":
             first = start(COMMANDS["run"])
-            until(lambda: (folder / "out/run.json").exists() and Run(folder / "out").slots > 2, "began")
+            until(lambda: first.poll() is not None or (aired_at and Run(folder / "out").slots > 2), "began")
             first.terminate()
             first.communicate()
             aired_at.clear()

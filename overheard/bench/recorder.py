@@ -75,6 +75,7 @@ class Recorder(contextlib.ExitStack):
                 checked = now
                 self._tell_all(link.ALIVE)
             if self._failure is not None:
+                self._served.check()
                 raise RunError(self._failure)
             if self._absent and now - started > self._scenario.emulator.join_s:
                 raise RunError(f"gave up after {now - started:.0f} s of waiting for {listed(self._absent)}")

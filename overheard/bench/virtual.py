@@ -7,6 +7,7 @@ from typing import NamedTuple
 from overheard.bench.rig import Rig
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
+from overheard.wiring.blame import blaming
 from sim_backend.network import Epoch, Link, Network, Node
 from sim_backend.presets import pluto_node
 from sim_backend.virtual.air import Air
@@ -27,11 +28,21 @@ class Served(NamedTuple):
         if self.virtual is not None:
             self.virtual.air.close()
 
+    def check(self) -> None:
+        """Raises what went wrong in the virtual air, for which a node would blame its radio."""
+        if self.virtual is not None and self.virtual.air.bug is not None:
+            with blaming():
+                raise self.virtual.air.bug
+
 
 @contextmanager
 def radios_served(scenario: Scenario, rig: Rig, first_slot: int = 0) -> Iterator[Served]:
     with nullcontext() if rig.virtual is None else _virtual_bench(scenario, rig, first_slot) as virtual:
-        yield Served(virtual)
+        served = Served(virtual)
+        try:
+            yield served
+        finally:
+            served.check()
 
 
 def _virtual_bench(scenario: Scenario, rig: Rig, first_slot: int) -> VirtualBench:

@@ -16,7 +16,8 @@ from overheard.record.writer import RecordWriter, log_file
 from overheard.scenario.model import Scenario
 from overheard.wiring import network, roles
 from overheard.wiring.agents import checkpoint_of, checkpointing, make_agents, watching
-from overheard.wiring.blame import call_agent
+from overheard.wiring.blame import AgentError
+from overheard.wiring.stalls import calls_agents
 from sim_backend.slot.channel import SlotChannel
 
 _STRETCH_S = 0.1
@@ -51,6 +52,7 @@ class Simulation:
             physical=scenario.channel.model == "physical",
         )
 
+    @calls_agents
     def advance(self, agents: Agents, slots: int) -> None:
         channel, sus = self.channel, range(len(agents))
         by_owner = list(zip(*agents, strict=True))
@@ -59,11 +61,17 @@ class Simulation:
             deciding = by_owner[slot % len(by_owner)]
             observations = channel.open_slot()
             accesses = []
-            for su in sus:
-                accesses.append(call_agent(deciding[su].act, observations[su]))
+            try:
+                for su in sus:
+                    accesses.append(deciding[su].act(observations[su]))
+            except (Exception, SystemExit) as error:
+                raise AgentError(error) from error
             outcomes = channel.close_slot(accesses)
-            for su in sus:
-                call_agent(deciding[su].learn, outcomes[su])
+            try:
+                for su in sus:
+                    deciding[su].learn(outcomes[su])
+            except (Exception, SystemExit) as error:
+                raise AgentError(error) from error
 
     def watched(self) -> AbstractContextManager[None]:
         """Advance within this, for a failure to name its slot and for a hang to end."""

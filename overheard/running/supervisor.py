@@ -13,6 +13,7 @@ from overheard.record.writer import RecordWriter, log_file
 from overheard.running.child import EMULATOR, GRACE_S
 from overheard.running.placement import placing
 from overheard.running.rendezvous import private_address
+from overheard.wiring.blame import OUR_FAULT
 from sim_backend.zmq_link.waiting import Stopwatch
 
 _POLL_S = 0.05
@@ -97,7 +98,10 @@ def _watch(children: Sequence[Child], placement: Iterator[None]) -> None:
     first = next(child for child in children if child.process.returncode)
     _all_end(_awake(children), _SETTLE_S)
     killed = [child for child in children if (child.process.returncode or 0) < 0]
-    raise RunError((killed[0] if killed else first).failure())
+    # The others may end sooner than one that has met a bug, and blame what they saw of it.
+    reasons = {child: child.failure() for child in children if child.process.returncode}
+    bugs = [reason for reason in reasons.values() if reason.startswith(OUR_FAULT)]
+    raise RunError(bugs[0] if bugs else reasons[killed[0] if killed else first])
 
 
 def _stop(children: Sequence[Child], patience_s: float) -> None:

@@ -59,7 +59,7 @@ def _refusing(what: str) -> Iterator[None]:
     try:
         yield
     except AgentError as error:
-        if isinstance(cause := error.__cause__ or error, InputError):
+        if isinstance(cause := error.cause, InputError):
             raise cause from cause.__cause__
         raise InputError(f"{what} failed: {describe(cause)}") from cause
 
@@ -120,8 +120,7 @@ def checkpoint_of(agents: Sequence[Agent]) -> bytes:
     try:
         return call_agent(checkpoint_bytes, agents)
     except AgentError as error:
-        cause = error.__cause__ or error
-        raise RunError(f"the agent's state() gave no checkpoint: {describe(cause)}") from cause
+        raise RunError(f"the agent's state() gave no checkpoint: {describe(error.cause)}") from error.cause
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Tells a failure of an agent or engine from one of our own: theirs come out of the two calls here."""
+"""Tells a failure of an agent or engine from one of our own: theirs come out of the calls here."""
 
 import traceback
 from collections.abc import Callable, Iterator
@@ -10,12 +10,19 @@ from overheard.errors import InputError, RunError
 from overheard.wiring.plugins import describe
 from radio.frontend import FrontEndError
 
+OUR_FAULT = "Overheard itself failed"
+
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
 
 class AgentError(RunError):
-    """Its cause is what the agent raised."""
+    def __init__(self, cause: BaseException) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"the agent failed: {describe(self.cause)}"
 
 
 class EngineError(RunError):
@@ -26,7 +33,7 @@ def call_agent(method: Callable[[Argument], Result], argument: Argument) -> Resu
     try:
         return method(argument)
     except (Exception, SystemExit) as error:
-        raise AgentError(f"the agent failed: {describe(error)}") from error
+        raise AgentError(error) from error
 
 
 def call_engine(method: Callable[..., Result], *arguments: Any) -> Result:
@@ -46,14 +53,14 @@ def blaming(slot: Callable[[], int] | None = None) -> Iterator[None]:
     except (AgentError, EngineError, BadAccessError) as error:
         if slot is None:
             raise
-        if isinstance(error, AgentError) and (cause := error.__cause__) is not None:
-            raise RunError(f"the agent failed in slot {slot()}: {describe(cause)}") from cause
+        if isinstance(error, AgentError):
+            raise RunError(f"the agent failed in slot {slot()}: {describe(error.cause)}") from error.cause
         raise RunError(f"in slot {slot()} {error}") from error
     except (FrontEndError, InputError, RunError, OSError):
         raise
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         raise RunError(
-            f"Overheard itself failed{'' if slot is None else f' in slot {slot()}'}: "
+            f"{OUR_FAULT}{'' if slot is None else f' in slot {slot()}'}: "
             f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno}); please report this bug"
         ) from error

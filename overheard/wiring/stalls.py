@@ -12,7 +12,8 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from types import FrameType
+from types import CodeType, FrameType
+from typing import TypeVar
 
 from overheard.errors import RunError
 from overheard.lease import Holder, Lease, Terms, leased
@@ -26,6 +27,9 @@ _TICK_S = 0.2
 _KILL_AFTER_S = 3.0
 _NUDGE = signal.SIGURG  # one that comes too late is ignored
 _CALLERS = {call_agent.__code__: "agent", call_engine.__code__: "engine"}
+_SLOT_LOOPS: set[CodeType] = set()
+
+Loop = TypeVar("Loop", bound=Callable[..., None])
 
 
 class StallError(RunError):
@@ -34,6 +38,12 @@ class StallError(RunError):
 
 class _Interruption(BaseException):
     """Not an Exception, so that it passes the handlers of the code that hangs."""
+
+
+def calls_agents(loop: Loop) -> Loop:
+    """Marks a loop that is too hot for `call_agent`. Whatever it calls but the channel is an agent."""
+    _SLOT_LOOPS.add(loop.__code__)
+    return loop
 
 
 @contextmanager
@@ -120,12 +130,12 @@ class _Watch:
             self._lease.renew(Terms(f"{__name__}:dislodge", arguments, self._stall_s + 2 * _TICK_S))
 
     def _found(self, frames: list[FrameType]) -> StallError:
-        theirs = [frame for frame in frames if not _is_on_the_way_in(frame)]
+        theirs = [frame for frame in frames if _package_of(frame) not in ("overheard", "importlib")]
         place = ""
         if theirs:
             code, line = theirs[-1].f_code, theirs[-1].f_lineno
             place = f" from {code.co_name} ({code.co_filename}, line {line})"
-        who = f"the {_CALLERS[frames[-1].f_code]}"
+        who = f"the {_CALLERS.get(frames[-1].f_code, 'agent')}"
         self.stall = self.stall or StallError(self._message(who, place=place))
         return self.stall
 
@@ -151,17 +161,19 @@ class _Watch:
 
 
 def _inside_call(innermost: FrameType | None) -> list[FrameType]:
-    """The stack from its innermost frame out to our call of an agent or engine. Empty outside one."""
-    frames = []
+    """The stack from its innermost frame out to the call of an agent or engine. Empty outside one."""
+    frames: list[FrameType] = []
     for frame, _ in traceback.walk_stack(innermost) if innermost is not None else ():
+        if frame.f_code in _SLOT_LOOPS:
+            return [] if not frames or _package_of(frames[-1]) == "sim_backend" else frames
         frames.append(frame)
         if frame.f_code in _CALLERS:
             return frames
     return []
 
 
-def _is_on_the_way_in(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] in ("overheard", "importlib")
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def dislodge(holder: Holder, last_words: str | None) -> None:

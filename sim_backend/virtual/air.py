@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -58,6 +59,7 @@ class Air:
         self.leaking: set[str] = set()
         self.listening: set[str] = set()
         self.slot_zero: int | None = None
+        self.bug: Exception | None = None  # what the channel raised, which a driver sees as a broken cable
         self._plan, self._beacon = plan, beacon
         self._channel = _TimelineChannel(network)
         self._promises = dict.fromkeys(network.nodes, FOR_EVER if paced else 0)
@@ -87,7 +89,8 @@ class Air:
             self.changed.wait(left / SAMPLE_RATE_HZ)
 
     def send(self, radio: str, start: int, samples: Samples) -> None:
-        self._channel.send(radio, start, samples)
+        with self._keeping_any_bug():
+            self._channel.send(radio, start, samples)
         if self.paced:
             for idle in self._promises.keys() - self.listening:
                 self._channel.release(idle, self.wall_index(idle))
@@ -114,7 +117,8 @@ class Air:
         )
         if self._closed:
             return np.zeros(count, np.complex64)
-        samples = self._channel.render(radio, start, count)
+        with self._keeping_any_bug():
+            samples = self._channel.render(radio, start, count)
         for source, (amplitude, step) in self._leaks[radio].items():
             if source in self.leaking and (source in self.listening or not self.paced):
                 kernels.add_shifted(samples, np.ones(count, np.complex64), amplitude, start, step)
@@ -126,6 +130,14 @@ class Air:
         with self.changed:
             self._closed = True
             self.changed.notify_all()
+
+    @contextmanager
+    def _keeping_any_bug(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.bug = self.bug or error
+            raise ConnectionError from error
 
 
 def _leaks_at(network: Network, sink: str, leakage_dbfs: float) -> Mapping[str, tuple[complex, int]]:

@@ -1,6 +1,5 @@
 """Agents and engines that hang or fail, and failures of our own that are not theirs."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from mac.slot_plan import SlotPlan
 from overheard import Run, RunError
 from overheard.exams.program import Program
 from overheard.exams.protocol import Fault
+from sim_backend.iq.channel import IqChannel
 from sim_backend.slot.channel import SlotChannel
 
 PLUG_INS = """
@@ -104,6 +104,16 @@ def test_a_loop_is_ended_in_any_thread(tmp_path):
     assert "agent hung in slot 5" in errors[0]
 
 
+def test_a_slow_channel_is_not_taken_for_a_hung_agent(tmp_path, monkeypatch):
+    close_slot = SlotChannel.close_slot
+    slow = eval(
+        "lambda self, accesses: sleep(1.6 * (self.slot == 3)) or close_slot(self, accesses)",
+        {"__name__": SlotChannel.__module__, "sleep": time.sleep, "close_slot": close_slot},
+    )
+    monkeypatch.setattr(SlotChannel, "close_slot", slow)
+    assert api.run(KEYS, backend="slot", out=tmp_path).slots == 20
+
+
 def test_calls_that_are_each_in_time_may_add_up_to_more(tmp_path):
     class Slow(api.Agent):
         def act(self, seen):
@@ -183,22 +193,24 @@ def test_a_hang_on_virtual_time_ends_the_run(tmp_path):
     [
         (SlotChannel, "close_slot", "slot"),
         (SuTransmitter, "hear_feedback", "slot"),
-        (SlotPlan, "frames_that_fit", "tuner"),
+        (SlotPlan, "frames_that_fit", "slot"),
         (SuTransmitter, "hear_feedback", "hardware"),
+        (IqChannel, "render", "hardware"),
     ],
 )
 def test_our_own_error_is_reported_as_ours(tmp_path, monkeypatch, owner, method, backend):
     sound = getattr(owner, method)
+    caller = {"frames_that_fit": "tuning.py", "render": "air.py"}.get(method, "")
 
     def broken(*arguments):
-        if backend == "tuner" and not sys._getframe(1).f_code.co_filename.endswith(f"{os.sep}tuning.py"):
+        if not sys._getframe(1).f_code.co_filename.endswith(caller):
             return sound(*arguments)
         raise KeyError("planted")
 
     monkeypatch.setattr(owner, method, broken)
     keys = KEYS | {"agent.access": [1, 1, 1], "engine.name": "random"}
     with pytest.raises(
-        RunError, match=r"^Overheard itself failed in slot \d: KeyError: 'planted' \(.*, line"
+        RunError, match=r"^Overheard itself failed( in slot \d)?: KeyError: 'planted' \(.*, line"
     ):
         if backend == "hardware":
             play(bench_file(tmp_path, "virtual-pluto-pair", **QUICK), keys)
