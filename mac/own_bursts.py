@@ -1,7 +1,8 @@
 """Which bursts of a data phase came from the receiver's own sender, and what the receiver logs of them.
 
 A decoded frame names its sender. A damaged one shows only its place and its shape, which is its order and
-length. It counts as the own sender's only if no other node sends that shape in this slot.
+length. It counts as the own sender's only if no other node sends that shape in this slot, and if it is
+stronger than all else that was heard with its header.
 """
 
 import math
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from mac.frames import Frame, Packet, decode
 from mac.logs import LOSSES
 from mac.slot_plan import PU_ORDER, SlotPlan
+from radio.error_tables import HEADER_ESN0_DB
 from radio.modem.layout import burst_samples
 from radio.modem.reception import Reception
 
@@ -46,7 +48,8 @@ def reading_of(
             frames += is_own
         else:
             in_place = (reception.start - data_start + plan.margin) % burst_samples(*shape) <= 2 * plan.margin
-            is_own = in_place and (shape in decoded_shapes or tells_sender(shape, sender, plan, slot))
+            is_told = shape in decoded_shapes or tells_sender(shape, sender, plan, slot)
+            is_own = in_place and is_told and snr_db > HEADER_ESN0_DB
             if is_own:
                 loss = loss or LOSSES.index(reception.loss.value)
         if is_own:

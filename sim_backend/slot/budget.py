@@ -29,6 +29,7 @@ class Overlap(NamedTuple):
     most: float
     training_share: float  # of the wanted frame's preamble and header, that it is sure to cover
     payload_share: float
+    spares_training: bool = False  # for sure
 
 
 class Conditions(NamedTuple):
@@ -116,15 +117,18 @@ class LinkBudget:
             stop = rivals_start + frames * burst_samples(setting.modulation_order, setting.frame_bytes)
             if stop + self._skew > span.start + TAIL_SAMPLES:
                 direct, rest = map(math.sqrt, self._paths(name, sink, setting.power_dbm, span))
-                shares = _shares(span, [(rivals_start + self._skew, stop - self._skew)])
-                overlaps.append(Overlap(max(direct - rest, 0.0) ** 2, (direct + rest) ** 2, *shares))
+                training, payload = _shares(span, [(rivals_start + self._skew, stop - self._skew)])
+                overlaps.append(
+                    Overlap(max(direct - rest, 0.0) ** 2, (direct + rest) ** 2, training, payload)
+                )
                 is_rated &= name not in self._unrated
         for sinks, power, times in self._bursts:
             if sink in sinks and (spans := list(times.on_spans(span.start, span.stop))):
                 if spans == [span]:
                     noise += power
                 else:
-                    overlaps.append(Overlap(power, power, *_shares(span, spans)))
+                    training, payload = _shares(span, spans)
+                    overlaps.append(Overlap(power, power, training, payload, spares_training=not training))
         if (source, sink) in self._fading:
             cycles = self._fading[source, sink].rate_hz * (span.samples + _TRACKING_SAMPLES) / SAMPLE_RATE_HZ
             is_rated &= cycles < _FLAT_CYCLES

@@ -12,6 +12,7 @@ _CHIRP_DOUBT = db_to_power(6.0)
 _LEAD_IN_ESN0, _GOOD_CQI_ESN0 = db_to_power(LEAD_IN_ESN0_DB), db_to_power(GOOD_CQI_ESN0_DB)
 # The modem's cut pulse and its timing error keep its reading of a frame under about 46 dB.
 _MODEM_DISTORTION = db_to_power(-46.0)
+_DROWNED_HEADER = db_to_power(HEADER_ESN0_DB - 3.0)
 _NOISE_ALONE = Overlap(0.0, 0.0, 1.0, 1.0)
 
 
@@ -26,12 +27,23 @@ def frame_decoded(setting: Setting, met: Conditions, ideal_radios: bool) -> floa
         )
     if met.signal >= (met.noise + interference) * clear_sinr(order, frame_bytes, met.tones > 0):
         return 1.0
-    for least, _, training_share, payload_share in (_NOISE_ALONE, *met.overlaps):
+    for least, _, training_share, payload_share, _ in (_NOISE_ALONE, *met.overlaps):
         if met.most_signal < (met.noise + least) * lost_sinr(
             order, frame_bytes, training_share, payload_share
         ):
             return 0.0
     return None
+
+
+def data_decoded(setting: Setting, met: Conditions, ideal_radios: bool) -> float | None:
+    """As `frame_decoded`, but also None where `frame_snrs_db` would not be what the modem reads."""
+    if not (ideal_radios and met.outweighs(met.echoes + met.tones)):
+        return None
+    chance = frame_decoded(setting, met, ideal_radios)
+    if chance != 0 or met.outweighs(met.interference) or all(each.spares_training for each in met.overlaps):
+        return chance
+    on_training = max(each.least * (each.training_share == 1) for each in met.overlaps)
+    return 0.0 if met.most_signal < (met.noise + on_training) * _DROWNED_HEADER else None
 
 
 def frame_snrs_db(met: Conditions) -> tuple[float, float | None]:

@@ -190,9 +190,9 @@ class Hop:
 
     def _chance(self, setting: Setting, met: Conditions) -> float | None:
         match self._route.kind:
-            case Kind.DATA if not (self._ideal_radios and met.outweighs(met.echoes + met.tones)):
-                return None  # even if it must arrive, as only the modem knows what SNR it would read
-            case Kind.DATA | Kind.CONTROL:
+            case Kind.DATA:
+                return curves.data_decoded(setting, met, self._ideal_radios)
+            case Kind.CONTROL:
                 return curves.frame_decoded(setting, met, self._ideal_radios)
             case Kind.LEAD_IN:
                 return curves.lead_in_heard(met)
