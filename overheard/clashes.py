@@ -48,13 +48,11 @@ def check_plugin(file: Path, imports: Iterable[tuple[Path, str]]) -> None:
 def _clashes() -> Iterator[str]:
     ahead = list(_searched_before_ours())
     for name in PACKAGES:
+        home = (_HOME / name).resolve()
         if (loaded := sys.modules.get(name)) is None:
             yield from (_message(file, name) for folder in ahead if (file := _module(folder, name)))
-        elif (
-            Path(file := getattr(loaded, "__file__", None) or name).parent.resolve()
-            != (_HOME / name).resolve()
-        ):
-            yield f"{_message(Path(file), name)}, and start Python again"
+        elif (place := Path(getattr(loaded, "__file__", None) or name)).parent.resolve() != home:
+            yield f"{_message(place, name)}, and start Python again"
         # A plain folder joins our package through `__path__`, so only a name that is in both is hidden.
         for plain in filter(os.path.isdir, (folder / name for folder in ahead)):
             for ours in sorted((_HOME / name).glob("[!_]*")):

@@ -19,8 +19,9 @@ _OURS = ("overheard", *PACKAGES)
 _NOT_USERS = tuple(
     os.path.realpath(folder) + os.sep
     for folder in (
-        *(Path(__file__).parents[2] / package for package in _OURS),
+        *(str(Path(__file__).parents[2] / package) for package in _OURS),
         *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
+        *(folder for folder in sys.path if folder and any(Path(folder).glob("*.dist-info"))),
         site.getusersitepackages(),
         *("/dev", "/proc", "/sys", "/etc", "/bin", "/sbin", "/lib", "/lib64"),
         *("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/share"),
@@ -129,8 +130,8 @@ def _home_of(name: str, folder: Path) -> list[Path]:
         spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):
         return []
-    places = spec and (spec.submodule_search_locations or ([spec.origin] if spec.has_location else []))
-    return [Path(place).parent for place in places or () if place and is_users(f"{place}/__init__.py")]
+    places = spec and (spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else []))
+    return [Path(place).parent for place in places or () if is_users(f"{place}/__init__.py")]
 
 
 def _parsed(file: Path) -> tuple[list[tuple[int, str]], list[str]]:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 
 from overheard.errors import InputError
-from overheard.record import checkpoint
 from overheard.record.block import Block
 from overheard.record.layout import Log, logs_of
 from overheard.record.summary import Summary, Tally
@@ -67,8 +65,7 @@ class Run:
         return self.manifest.get("resumed_at_slot", 0)
 
     def rewind(self, slots: int) -> None:
-        """Before a run goes on: every node's next row will be of the same slot, and its checkpoint new."""
-        shutil.rmtree(self.path / checkpoint.FOLDER, ignore_errors=True)
+        """Before a run goes on: every node's next row will be of the same slot."""
         for name, log in self._logs().items():
             os.truncate(log.path, slots * log.dtype.itemsize)
             rewind_sync(self.path, name, slots)

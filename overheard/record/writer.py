@@ -3,10 +3,12 @@
 import contextlib
 import fcntl
 import importlib.metadata
+import io
 import json
 import platform
 import tempfile
 import time
+import zipfile
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,9 +21,11 @@ from mac.slot_plan import SlotPlan
 from overheard.errors import InputError
 from overheard.files import lock_or_refuse, write_whole
 from overheard.inputs.watch import LEDGER_VARIABLE, Watch
+from overheard.record.checkpoint import FOLDER as CHECKPOINT_FOLDER
 from overheard.record.inputs import keep_inputs
 from overheard.scenario.load import RECORDED_SCENARIO
 from overheard.scenario.model import Scenario
+from radio.atomic import replacing
 
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
@@ -94,6 +98,7 @@ class RecordWriter:
         self._lock: IO[str] | None = None
         self._started: float | None = None
         self._timing: dict[str, float] = {}
+        self._checkpoints: dict[Path, io.BytesIO] = {}
         self._cut_short: set[str] = set()
 
     def append(self, file: str, data: bytes) -> None:
@@ -103,11 +108,23 @@ class RecordWriter:
         path = self.path / file
         try:
             path.parent.mkdir(exist_ok=True)
-            with path.open("ab") as stored:
-                stored.write(data)
+            if path.parent.name == CHECKPOINT_FOLDER:
+                self._add_to_checkpoint(path, data)
+            else:
+                with path.open("ab") as stored:
+                    stored.write(data)
         except OSError as error:
             self._cut_short.add(file)
             raise OSError(error.errno, error.strerror, str(path)) from None
+
+    def _add_to_checkpoint(self, path: Path, data: bytes) -> None:
+        """It comes in pieces, and takes the place of an earlier sitting's only once it is whole."""
+        gathered = self._checkpoints.setdefault(path, io.BytesIO())
+        gathered.seek(0, io.SEEK_END)
+        gathered.write(data)
+        if zipfile.is_zipfile(gathered):
+            with replacing(path) as draft:
+                draft.write_bytes(gathered.getbuffer())
 
     def update(self, **fields: Any) -> None:
         path = self.path / MANIFEST

@@ -117,12 +117,13 @@ def _finished(
             watcher.add(block)
 
     here = [moved(scenario, root) for scenario in scenarios]
+    used: list[Input] = []
     with loading_once(), watch_of(here[0]) as watch:
         # A plug-in may do without a file that this machine lacks, and never try to open it.
         for file in job.expected:
             watch.note(file.key, file.kind, file.path)
         if here[0].run.backend == "slot":
-            summaries, used = simulate_together(here, show, count), []
+            summaries = simulate_together(here, show, count)
         else:
             summary, used = _launch(here[0], show, count)
             summaries = [summary]

@@ -43,7 +43,9 @@ class _Loads:
 
     def undo(self) -> None:
         if self._before is not None:
-            modules, sys.path[:] = self._before
+            modules, search_path = self._before
+            added = [each for each in sys.path if each not in search_path]
+            sys.path[:] = [*search_path, *(each for each in added if not is_users(f"{each}/__init__.py"))]
             _plugin_folders.intersection_update(sys.path)
             for name in _users_modules().keys() - modules.keys():
                 del sys.modules[name]

@@ -12,6 +12,7 @@ from commands import overheard_json
 from overheard import InputError, run, write_report
 from overheard.files import write_whole
 from overheard.record.iq import save_snapshot
+from overheard.record.writer import RecordWriter
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +76,9 @@ def test_a_full_disk_leaves_each_file_as_it_was(folder):
         lambda: write_whole(Path("a/run.json"), 1000 * "new"),
         lambda: save_snapshot(Path("second"), np.zeros(1000, np.complex64), 1),
         lambda: write_report("a", "second"),
+        lambda: RecordWriter(Path("a")).append(
+            "checkpoints/su-tx.npz", before[Path("second/checkpoints/su-tx.npz")]
+        ),
     ):
         with pytest.raises(OSError, match=r"File too large: '\w+/"), room_for(100):
             write()
