@@ -64,7 +64,7 @@ class Periodic(Source):
     def _draw(self, rates: NDArray[np.float64]) -> Integers:
         due = (self._rng.random() if self._phase is None else self._phase) + np.cumsum(rates)
         self._phase = float(due[-1] % 1)
-        return np.diff(due.astype(np.int64), prepend=0)
+        return np.diff(np.floor(due), prepend=0).astype(np.int64)
 
 
 class Bursty(Source):

@@ -27,6 +27,7 @@ _ZONE_NAME = re.compile(r"(?<=\d) [A-Za-z][A-Za-z ]*$")
 # Wireshark's day of the year, and tshark's frame.time. Anything else must be ISO 8601.
 _DATE_FORMATS = {r"\d{4}/\d{3} ": "%Y/%j %H:%M:%S.%f", r"[A-Z][a-z]{2} +\d+, ": "%b %d, %Y %H:%M:%S.%f"}
 _DAY_NS = 86_400 * NS_PER_S
+_SERIAL_DAYS = range(36_526, 73_051)  # the years 2000 to 2099
 _MAX_NS = 4 * 10**18  # the year 2096
 
 
@@ -68,6 +69,12 @@ def _numbers(table: Table, column: str, texts: list[str]) -> Integers:
             f"{table.place(int(too_late.argmax()), column)}: {texts[too_late.argmax()][:40]} is too large "
             "for a time; name the column time_ms, time_us or time_ns if it is not in seconds"
         )
+    are_days = values.min() > _SERIAL_DAYS.start and values.max() < _SERIAL_DAYS.stop
+    if unit_ns == NS_PER_S and are_days and 0 < np.ptp(values) < len(values) * 1e-3:
+        raise InputError(
+            f"{table.place(0, column)}: {texts[0]} looks like a spreadsheet's count of days; show the column "
+            "as date and time, or give seconds from the first packet"
+        )
     if np.abs(values).max() * unit_ns < 2**50:
         return np.rint(values * unit_ns).astype(np.int64)
     # A float holds a time since 1970 only to a quarter of a microsecond.
@@ -81,6 +88,7 @@ def _clock_times(table: Table, column: str, texts: list[str]) -> Integers:
     zone = match[0] if (match := _ZONE_NAME.search(texts[0])) and match[0] not in (" AM", " PM") else ""
     cells = pd.Series(texts).str.removesuffix(zone).str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     has_date = not re.match(r"(\d+ days? )?\d+:\d\d:", texts[0])
+    times: pd.Series
     if has_date:
         form = next((form for start, form in _DATE_FORMATS.items() if re.match(start, texts[0])), "ISO8601")
         times = pd.to_datetime(cells, format=form, errors="coerce", utc=True).dt.tz_localize(None)

@@ -179,8 +179,8 @@ def _timed_counts(table: Table, timed: str, counts: Integers, bin_s: float | Non
     times_ns = read_stamps(table, timed)
     if len(times_ns) > 1 and (_is_in_no_order(times_ns) or not np.ptp(times_ns)):
         raise InputError(
-            f"{table.source}, column {timed!r} does not rise from row to row; sort the rows by it if it holds "
-            "their times, or else remove it"
+            f"{table.source}, column {timed!r} does not rise from row to row; sort the rows by it if it "
+            "holds their times, or else remove it"
         )
     starts, counts = _merged(times_ns, counts)
     steps = np.diff(starts)

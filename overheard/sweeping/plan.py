@@ -15,11 +15,12 @@ from typing import Any
 
 from overheard.errors import InputError
 from overheard.running.simulation import Simulation, all_agents
-from overheard.scenario.effects import Unused, requests
+from overheard.scenario.effects import Unused
 from overheard.scenario.implied import default_slots, with_choices
 from overheard.scenario.keys import flatten
 from overheard.scenario.load import Layers, ScenarioSource, layers_of
 from overheard.scenario.model import Scenario, validate_tables
+from overheard.scenario.requests import requests
 from overheard.sweeping.inputs import Inputs, named_paths
 from overheard.sweeping.vary import MAX_COMBINATIONS, Vary, described
 from overheard.wiring.engines import check_engine

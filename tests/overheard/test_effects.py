@@ -180,6 +180,8 @@ COLLISION = {"run.backend": "slot", "channel.model": "collision"}
         ({"pu.trace": TRACE, "pu.traffic": "poisson"}, "pu.trace", "pu.traffic = trace"),
         ({"pu.period_s": 0.01, "changes": [{"slot": 5, "pu.arrival_rate": 0.3}]}, "changes.0.pu", "leave"),
         ({"agent.name": "belief", "agent.access": [1, 1, 0]}, "agent.access", "fixed"),
+        ({"agent.name": "dqn", "agent.target_rate": 0.5}, "agent.target_rate", "agent.discount"),
+        ({"agent.name": "ddpg", "agent.min_cqi_access": 0.5}, "agent.min_cqi_access", "cqi"),
         ({"engine.max_power_dbm": -5}, "engine.max_power_dbm = -5", "su.power_dbm = 17"),
         ({"engine.name": "model", "engine.budget": 5}, "engine.budget", "gps"),
         ({"engine.name": "model", "su.modulation_order": 16}, "su.modulation_order", "engine fixed"),
