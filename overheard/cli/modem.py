@@ -105,6 +105,9 @@ def tables(
     ] = None,
     trials: Annotated[int, typer.Option(min=100, help="Most frames to send for one point.")] = 2000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    interference: Annotated[
+        bool, typer.Option("--interference", help="Measure the margins under bursts and tones instead.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure this modem's frame errors in white noise.
@@ -121,6 +124,9 @@ def tables(
         raise InputError(f"{out} already exists")
     if out is not None and not out.parent.is_dir():
         raise InputError(f"the directory {out.parent} does not exist")
+    if interference:
+        _measure_margins(out, trials, seed, as_json)
+        return
     curves = []
     for order in ORDERS:
         note(f"Measuring order {order}")
@@ -132,6 +138,19 @@ def tables(
         print_json({"path": str(path), "curves": len(curves), "frames": frames})
     else:
         print(f"Wrote {len(curves)} curves from {frames} frames to {path}")
+
+
+def _measure_margins(out: Path | None, trials: int, seed: int, as_json: bool) -> None:
+    from radio.modem.layout import ORDERS
+    from sim_backend.slot import margins
+    from sim_backend.slot.margin_measurement import measure_margins
+
+    path = out or margins.TABLE_PATH
+    margins.save([measure_margins(order, trials, seed) for order in ORDERS], seed, trials, path)
+    if as_json:
+        print_json({"path": str(path), "orders": len(ORDERS)})
+    else:
+        print(f"Wrote the margins of {len(ORDERS)} orders to {path}")
 
 
 def _print_as_json(receptions: Iterator["Reception"], decode_s: float) -> None:

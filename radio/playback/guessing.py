@@ -13,40 +13,10 @@ from radio.recording.datatypes import Datatype
 from radio.recording.reader import BLOCK_SAMPLES, Recording
 from radio.units import SAMPLE_RATE_HZ
 
-USUAL_RATES_HZ = tuple(
-    round(1e6 * rate_msps)
-    for rates_msps in (
-        (
-            2,
-            1.4,
-            1.5,
-            1.6,
-            1.8,
-            2.4,
-            2.5,
-            2.56,
-            2.88,
-            3,
-            3.2,
-            4,
-            5,
-            6,
-            6.25,
-            8,
-            10,
-            12,
-            12.5,
-            16,
-            20,
-            25,
-            40,
-            50,
-        ),
-        (1.536, 2.048, 4.096, 8.192),
-        (1.92, 3.84, 7.68, 15.36, 23.04, 30.72, 61.44),
-    )
-    for rate_msps in rates_msps
-)
+_ROUND_MSPS = (1.4, 1.5, 1.6, 1.8, 2, 2.5, 3, 4, 5, 6, 6.25, 8, 10, 12, 12.5, 16, 20, 25, 40, 50)
+_DONGLE_MSPS = (1.536, 2.048, 2.4, 2.56, 2.88, 3.2, 4.096, 8.192)
+_LTE_MSPS = (1.92, 3.84, 7.68, 15.36, 23.04, 30.72, 61.44)
+USUAL_RATES_HZ = sorted(round(1e6 * rate) for rate in (*_ROUND_MSPS, *_DONGLE_MSPS, *_LTE_MSPS))
 _LONGEST_BURST_S = burst_samples(2, MAX_PAYLOAD_BYTES) / SAMPLE_RATE_HZ
 _SCANNED_SAMPLES = 1 << 22  # under a datatype that is only a guess
 

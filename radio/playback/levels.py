@@ -49,17 +49,21 @@ def is_clipped(samples: Samples) -> bool:
     A rail is an extreme value at full scale, or at any scale one on which samples pile up: unclipped, they
     grow rarer outwards.
     """
+    least, rails = _CLIPPED_SHARE * len(samples), []
+    for plane in (samples.real, -samples.real, samples.imag, -samples.imag):
+        if top := np.fmax.reduce(plane, initial=-np.inf):  # zeros are a gap in the samples
+            rails.append((plane, top, int(np.count_nonzero(plane == top))))
+    if sum(count for _, _, count in rails) <= least:
+        return False
     at_full_scale = at_extremes = repeats = inner_repeats = 0
-    for plane in (samples.real, samples.imag):
-        values, counts = np.unique(plane[np.isfinite(plane)], return_counts=True)
-        for outer, inner in ((0, 1), (-1, -2)) if len(values) > 1 else ():
-            if values[outer]:  # zeros are a gap in the samples
-                at_full_scale += counts[outer] * (0.99 < abs(values[outer]) <= 1)
-                at_extremes += counts[outer]
-                repeats += counts[outer] - 1
-                inner_repeats += counts[inner] - 1 if len(values) > 2 else 0
+    for plane, top, count in rails:
+        if len(below := plane[plane < top]):
+            at_full_scale += count * (0.99 < top <= 1)
+            at_extremes += count
+            repeats += count - 1
+            inner_repeats += int(np.count_nonzero(below == below.max())) - 1
     piled_up = repeats > 3 * inner_repeats + 5  # our own margin over chance repeats in 8 bits
-    return bool((at_extremes if piled_up else at_full_scale) > _CLIPPED_SHARE * len(samples))
+    return bool((at_extremes if piled_up else at_full_scale) > least)
 
 
 def oddity(samples: Samples, datatype: Datatype) -> str | None:

@@ -13,10 +13,10 @@ _BIN_HZ = SYMBOL_RATE_HZ / 16
 _TOP_HZ = 0.4 * SYMBOL_RATE_HZ  # the signal is nearly flat this far from its centre,
 _FOOT_HZ = (0.6 * SYMBOL_RATE_HZ, 0.85 * SYMBOL_RATE_HZ)  # and nearly gone here
 _FLOOR = 0.03  # of the mean power nearby
-_APART_HZ = 0.25 * SYMBOL_RATE_HZ
+_APART_HZ = 0.12 * SYMBOL_RATE_HZ
 _SLICE_S = 128e-6  # under the shortest burst
 _SLICES_POOLED = 8  # for bursts that are long and weak
-# Measured: noise reaches this in one look of 10 or 20, and a 100-byte burst at its threshold nearly always.
+# Noise reaches this in about one 8 ms in ten, and a 100-byte burst at its threshold nearly always.
 _LEAST_CONTRAST_DB = 4.0
 
 
@@ -28,7 +28,8 @@ def likely_offsets(samples: Samples, rate_hz: float) -> list[tuple[float, float]
     if not slices:
         return []
     window, frequencies_hz, template, surroundings = _tables(bins, rate_hz)
-    spectra = np.fft.fft(samples[: slices * transforms * bins].reshape(slices, transforms, bins) * window)
+    pieces = samples[: slices * transforms * bins].reshape(slices, transforms, bins)
+    spectra = np.fft.fft(pieces * window, norm="ortho")  # with no norm, numpy works in double precision
     parts = spectra.view(np.float32)
     squares = np.einsum("stb,stb->sb", parts, parts)
     powers = squares[:, ::2] + squares[:, 1::2]
@@ -37,15 +38,20 @@ def likely_offsets(samples: Samples, rate_hz: float) -> list[tuple[float, float]
     )
     powers = np.concatenate([powers, pooled])
     # In decibels a tone cannot outweigh a burst. Without a floor, the nulls of a clean burst's skirts would.
-    floors = _FLOOR * np.abs(np.fft.irfft(np.fft.rfft(powers) * surroundings)) + 1e-7 * powers.max() + 1e-30
+    floors = _FLOOR * np.abs(_filtered(powers, surroundings)) + 1e-7 * powers.max() + 1e-30
     levels_db = 10 * np.log10(powers + floors)
-    contrasts_db = np.fft.irfft(np.fft.rfft(levels_db) * template)
-    contrasts_db[slices:] *= math.sqrt(_SLICES_POOLED)  # so that noise scatters as much as in one slice
-    best_db, found = contrasts_db.max(axis=0), []
+    contrasts_db = _filtered(levels_db, template)
+    contrasts_db[slices:] *= 2.4  # so that noise reaches about as high as in single slices
+    is_peak = contrasts_db >= np.maximum(np.roll(contrasts_db, 1, axis=1), np.roll(contrasts_db, -1, axis=1))
+    best_db, found = (contrasts_db * is_peak).max(axis=0), []
     while best_db[top := best_db.argmax()] > _LEAST_CONTRAST_DB:
         found.append((float(frequencies_hz[top]), float(best_db[top])))
         best_db[np.abs(frequencies_hz - frequencies_hz[top]) < _APART_HZ] = 0
     return found
+
+
+def _filtered(rows: NDArray[np.float32], response: Samples) -> NDArray[np.floating]:
+    return np.fft.irfft(np.fft.rfft(rows, norm="ortho") * response, norm="ortho")
 
 
 @functools.lru_cache(maxsize=4)

@@ -23,7 +23,7 @@ _REACH_HZ = 140e3  # the receiver searches 160 kHz each way
 _CHUNK_S = 8e-3
 _OVERLAP_S = 2 * TRAINING_SYMBOLS / SYMBOL_RATE_HZ
 _LEAST_ESN0_DB = -3.0  # a header that passes its check below this does so by chance
-_LONGEST_STRIDE = 64
+_SKIM_CHUNKS = 64
 # These bound the time spent on other people's signals: an offset that failed thrice lately is passed over,
 # unless its signal has grown.
 _FAILURES_A_CHUNK = 6
@@ -35,6 +35,7 @@ class Survey:
     """What one stretch of a recording holds."""
 
     span: range
+    is_offset_given: bool
     offsets_hz: list[float] = field(default_factory=list)  # a receiver tuned to each reaches every burst
     esn0_db: float = -math.inf  # of the best burst that was tried
     first_burst: int = 0
@@ -49,7 +50,7 @@ class _Trial(NamedTuple):
 def survey(recording: Recording, span: range, offset_hz: float | None = None) -> Survey:
     """Looks at `offset_hz` alone, if that is given."""
     assert recording.sample_rate_hz and recording.datatype
-    rate_hz, found, receiver = recording.sample_rate_hz, Survey(span), Receiver()
+    rate_hz, found, receiver = recording.sample_rate_hz, Survey(span, offset_hz is not None), Receiver()
     starts, chunk = span[:: round(_CHUNK_S * rate_hz)], 0
     is_narrow = rate_hz < 2 * SIGNAL_WIDTH_HZ
     failures: deque[list[_Trial]] = deque(maxlen=_FAILURE_CHUNKS)
@@ -71,14 +72,14 @@ def survey(recording: Recording, span: range, offset_hz: float | None = None) ->
         for trial in trials:
             if len(failures[-1]) == _FAILURES_A_CHUNK:
                 break
-            if _is_reached(trial.offset_hz, found.offsets_hz, rate_hz) or _keeps_failing(trial, failures):
+            if is_reached(trial.offset_hz, found.offsets_hz, rate_hz) or _keeps_failing(trial, failures):
                 continue
             if not _try(receiver, samples, part.start, rate_hz, trial.offset_hz, found):
                 failures[-1].append(trial)
         if found.offsets_hz and offset_hz is not None:
             return replace(found, offsets_hz=[offset_hz])
-        # Where only one signal fits, the receiver that is tuned to it reports any other as a loss.
-        chunk += min(3 * chunk + 1, _LONGEST_STRIDE) if found.offsets_hz and is_narrow else 1
+        # Where only one signal fits, any other shows as a loss, and decoding then takes a second look.
+        chunk += _SKIM_CHUNKS if is_narrow and found.offsets_hz else 1
     return found
 
 
@@ -100,12 +101,12 @@ def _try(
             found.first_burst = start + round(burst.start * rate_hz / SAMPLE_RATE_HZ)
         found.esn0_db = max(found.esn0_db, burst.snr_db)
         burst_hz = math.remainder(trial_hz + burst.cfo_hz, rate_hz)
-        if not _is_reached(burst_hz, found.offsets_hz, rate_hz):
+        if not is_reached(burst_hz, found.offsets_hz, rate_hz):
             found.offsets_hz.append(0.0 if abs(burst_hz) <= _REACH_HZ else round(burst_hz, -3))
     return len(found.offsets_hz) > known
 
 
-def _is_reached(offset_hz: float, tunings_hz: list[float], rate_hz: float) -> bool:
+def is_reached(offset_hz: float, tunings_hz: list[float], rate_hz: float) -> bool:
     return any(distance_hz(offset_hz, tuning_hz, rate_hz) <= _REACH_HZ for tuning_hz in tunings_hz)
 
 

@@ -97,6 +97,19 @@ def test_links_at_several_offsets_are_each_reported_once(tmp_path, rng, offsets_
     assert payloads_of(path) == [payload for payloads, _ in links for payload in payloads]
 
 
+def test_a_carrier_that_drifts_across_a_narrow_recording_is_followed(tmp_path, rng):
+    payloads, samples = link(rng, 2.4e6, order=4, frames=200)
+    seconds = np.arange(len(samples)) / 2.4e6
+    samples *= np.exp(1j * np.pi * 450e3 / seconds[-1] * seconds**2)
+    assert payloads_of(sigmf_pair(tmp_path, samples, "cu8", 2.4e6)) == payloads
+
+
+def test_a_late_transmitter_off_centre_is_found_in_a_narrow_recording(tmp_path, rng):
+    links = [link(rng, frames=40), link(rng, offset_hz=300e3, frames=1), link(rng)]
+    path = sigmf_pair(tmp_path, np.concatenate([samples for _, samples in links]))
+    assert payloads_of(path) == [payload for payloads, _ in links for payload in payloads]
+
+
 def test_links_that_send_at_once_are_all_decoded_unless_one_is_picked(tmp_path, rng):
     (low, strong), (high, weak) = link(rng, 10e6, -2e6, 60), link(rng, 10e6, 1e6)
     path = sigmf_pair(tmp_path, strong + weak / 20, rate_hz=10e6)
