@@ -50,7 +50,9 @@ class AccessEnv(gymnasium.Env[Features, Any]):
         if render_mode is not None:
             # Stable-Baselines3 asks for pictures first, and takes this type of error for a no.
             raise TypeError(f"the environment draws nothing, so render_mode cannot be {render_mode!r}")
-        self.scenario = load_scenario(scenario, {**(overrides or {}), "run.backend": "slot"})
+        self.scenario = load_scenario(
+            scenario, {**(overrides or {}), "run.backend": "slot"}, used=["agent.reward_weight"]
+        )
         if self.scenario.su.count > 1:
             raise InputError(f"the environment seats one SU, but su.count = {self.scenario.su.count}")
         self._continuous = continuous

@@ -6,13 +6,13 @@ from mac.observation import Arq, Cqi, FeedbackSystem, Observation, Outcome
 from mac.protection.forecast import Forecast
 from mac.protection.guard import Guard
 from mac.protection.meter import WaitingMeter
+from mac.protection.waiting_bound import WaitingBound
 
 # A slot is allowed when the savings cover this many times the waiting that each delivery in such slots adds.
 _COVER = 8.0
 _MAX_SAVED_PACKETS = 1000
 _RESERVE_SIGMAS, _MAX_RESERVE_SIGMAS = 2.0, 30.0
 _LEAST_SPARE_SHARE = 0.01
-_BURST_SURCHARGE = 3.0
 # Just under the forecast's threshold, so that an agent with a good forecast of its own is left alone.
 _LEAST_ODDS_SHARE = 0.9
 _MAX_REFIT_SLOTS = 2048
@@ -32,12 +32,13 @@ _ACK, _MISSED, _BAD = Arq.ACK, Arq.MISSED, Cqi.BAD
 class DelayGuard(Guard):
     """Saves the cap for each packet, pays the measured waiting, and spends the rest on the best slots."""
 
-    def __init__(self, system: FeedbackSystem, max_delay_slots: float) -> None:
+    def __init__(self, system: FeedbackSystem, max_delay_slots: float, is_bernoulli: bool = True) -> None:
+        """The waiting of Bernoulli arrivals is estimated, and that of any others is bounded."""
         super().__init__(system)
-        self.meter = WaitingMeter()
+        self.meter = WaitingMeter() if is_bernoulli else WaitingBound()
         self._forecast = Forecast(system, self.fades, self.harm)
         self._max_delay_slots = max_delay_slots
-        self._packets = self._withheld = self._forfeited = self._queueing = self._probe_credit = 0.0
+        self._packets = self._withheld = self._forfeited = self._probe_credit = 0.0
         self._max_savings = _MAX_SAVED_PACKETS * max_delay_slots
         self._refit_slot = 0
         self._worthwhile = False
@@ -59,9 +60,12 @@ class DelayGuard(Guard):
         forecast, arq = self._forecast, outcome.arq
         forecast.learn(outcome, self._worthwhile)
         self._worthwhile = False
-        self.meter.add_slot(outcome.seen.cqi, forecast.likelihoods)
-        if self.fades.entered and self.fades is forecast.fades:
-            self.meter.audit()
+        if isinstance(self.meter, WaitingBound):
+            self.meter.add_slot(outcome, forecast.arrival_rate)
+        else:
+            self.meter.add_slot(outcome.seen.cqi, forecast.likelihoods)
+            if self.fades.entered and self.fades is forecast.fades:
+                self.meter.audit()
         if arq is _ACK and not outcome.repeat:
             self._packets += 1
         elif arq is _MISSED:
@@ -90,14 +94,11 @@ class DelayGuard(Guard):
             limit = _CAUTION_PER_STRAIN * strain + max(strain - _SAFE_STRAIN, 0)
             p_enter = fades.cautious_p_enter(_FADE_ERROR_SHARE / strain, limit)
             self._probe_credit = min(self._probe_credit, 1) + slots * self._probe_rate(rate)
-        self.meter.set_model(rate, p_enter, fades.p_stay)
+        if isinstance(self.meter, WaitingMeter):
+            self.meter.set_model(rate, p_enter, fades.p_stay)
         self._withhold(strain)
 
     def _withhold(self, strain: float) -> None:
-        # The meter spreads arrivals over a busy period. In a burst they come first, and wait twice as long.
-        queueing = self.meter.packet_slots - self._packets
-        self._forfeited += min(_BURST_SURCHARGE * self._forecast.burstiness, 1) * (queueing - self._queueing)
-        self._queueing = queueing
         # The meter errs as the root of the packets, and a strained PU has long queues of its own.
         spread = max(self._max_delay_slots - 1, 0) * math.sqrt(self._packets)
         reserve = spread * min(_RESERVE_SIGMAS * (1 + strain**2), _MAX_RESERVE_SIGMAS)

@@ -297,7 +297,6 @@ class Forecast:
         excess = excess - chance / excess if excess * excess > chance else 0.0
         self._rate_if_empty = _valid_rate(rate + excess)
         self._rate_if_busy = _valid_rate(rate - excess * evidence.empty / (evidence.busy + 1))
-        self.burstiness = max(self._rate_if_busy - self._rate_if_empty, 0.0)
         self._after_empty = (1 - self._rate_if_empty, self._rate_if_empty, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 

@@ -4,7 +4,6 @@ import math
 
 # The same slots for every SU, so that none takes another's collisions for the PU's own losses.
 CONTROL_PERIOD_SLOTS = 8
-_SIGMAS = 2.0
 _MEMORY_CONTROLS = 512
 _MEMORY_OVERLAPS = 256
 _MAX_OWN_LOSS = 0.75
@@ -13,8 +12,8 @@ _MAX_OWN_LOSS = 0.75
 class Harm:
     """Compares the PU's loss rate under the SU with its loss rate in control slots, where the SU is silent.
 
-    The PU's own rate is taken at the upper end of its confidence interval, which narrows for as long as a
-    busy period lasts. So doubt favours the SU, but cannot hide a lasting share of the PU's capacity.
+    The PU's own rate is taken one standard error high, and that error shrinks for as long as a busy
+    period lasts. So doubt favours the SU, but cannot hide a lasting share of the PU's capacity.
     """
 
     __slots__ = ("_control_losses", "_controls", "_overlap_loss", "_overlaps", "own_loss", "share")
@@ -44,6 +43,6 @@ class Harm:
 
     def _estimate(self) -> None:
         losses = self._control_losses
-        self.own_loss = min((losses + _SIGMAS * math.sqrt(losses)) / (self._controls + 1), _MAX_OWN_LOSS)
-        doubt = _SIGMAS * math.sqrt(self.own_loss * (1 - self.own_loss) / self._overlaps)
+        self.own_loss = min((losses + math.sqrt(losses)) / (self._controls + 1), _MAX_OWN_LOSS)
+        doubt = math.sqrt(self.own_loss * (1 - self.own_loss) / self._overlaps)
         self.share = max(self._overlap_loss - doubt - self.own_loss, 0.0) / (1 - self.own_loss)

@@ -11,5 +11,7 @@ def guards(scenario: Scenario) -> list[Protector]:
     if not scenario.guard.enabled:
         return []
     system, pus, cap_slots = scenario.mac.feedback, scenario.pu.count, scenario.guard.max_pu_delay_slots
+    if cap_slots is None:
+        return [Guard(system) for _ in range(pus)]
     # A guard counts only its own PU's slots.
-    return [Guard(system) if cap_slots is None else DelayGuard(system, cap_slots / pus) for _ in range(pus)]
+    return [DelayGuard(system, cap_slots / pus, scenario.pu.is_bernoulli) for _ in range(pus)]

@@ -11,6 +11,7 @@ from mac.observation import OBSERVATIONS, Arq, Cqi, Outcome, Sensed, observation
 from mac.protection.delay import DelayGuard
 from mac.protection.guard import CREDIT_PER_EMPTY_SLOT, FIRST_CREDIT, MAX_CREDIT, MAX_MISSED_SLOTS, Guard
 from mac.protection.meter import WaitingMeter
+from overheard.errors import InputError
 from overheard.running.simulation import all_agents, simulate
 from overheard.scenario.load import load_scenario
 
@@ -47,7 +48,9 @@ def play(guard, system, habit, slots, seed, rate, feedback_loss=0.0, own_loss=0.
         arq = Arq.NONE if not busy else Arq.NACK if sent else Arq.ACK
         heard = draw() >= feedback_loss
         heard_arq = Arq.MISSED if not heard else Arq.HIDDEN if system == "cqi" else arq
-        guard.learn(Outcome(seen, float(sent), sent, sent and not busy and draw() >= own_loss, heard_arq))
+        # The SU's frame is lost or not by a luck of its own: it may survive a collision.
+        delivered = sent and draw() >= own_loss
+        guard.learn(Outcome(seen, float(sent), sent, delivered, heard_arq, heard_pu=busy if sent else None))
         history.append(Slot(queue, alone, sent, sent and busy, arq, heard))
         arrival = draw() < rate
         queue += arrival - (arq is Arq.ACK)
@@ -203,13 +206,34 @@ def test_a_cap_holds_for_on_off_traffic():
     assert 1.3 < summary["pu_mean_delay_slots"] <= 1.05 * 1.5
 
 
-def test_the_summary_says_when_batches_break_a_cap(tmp_path):
+def test_a_cap_is_refused_for_batches_which_the_summary_still_judges(tmp_path):
     draw = random.Random(0).random
     (tmp_path / "t.csv").write_text("arrivals\n" + "".join(f"{3 * (draw() < 0.1)}\n" for _ in range(5000)))
-    keys = {"pu.traffic": "trace", "pu.trace": str(tmp_path / "t.csv")}
-    for cap, is_held in ((2.5, False), (5.0, True)):
-        summary = always_sending(0.3, 5000, keys | {"guard.max_pu_delay_slots": cap})
+    keys = {"run.backend": "slot", "pu.trace": str(tmp_path / "t.csv"), "agent.access": [1, 0, 0]}
+    with pytest.raises(InputError, match=r"guard\.max_pu_delay_slots"):
+        load_scenario(None, keys | {"guard.max_pu_delay_slots": 5.0})
+    for cap, is_held in ((2.5, False), (6.0, True)):
+        summary = simulate(
+            load_scenario(None, keys | {"guard.max_pu_delay_slots": cap, "guard.enabled": False})
+        )
         assert summary["pu_protected"] == (summary["pu_mean_delay_slots"] <= 1.05 * cap) == is_held
+
+
+@settings(PROPERTY, max_examples=15)
+@given(
+    st.lists(st.tuples(st.sampled_from([1, 1, 1, 2, 3, 30]), st.integers(1, 8)), min_size=1, max_size=20),
+    st.sampled_from([1.2, 2.0, 4.0]),
+    st.sampled_from([0.0, 0.1]),
+)
+def test_a_cap_holds_for_any_pattern_of_bursts(tmp_path_factory, bursts, cap, lost):
+    pattern = [arrived for on, off in bursts for arrived in [1] * on + [0] * off]
+    trace = tmp_path_factory.mktemp("trace") / "t.csv"
+    trace.write_text("arrivals\n" + "\n".join(map(str, (pattern * 2000)[:4000])))
+    keys = {"pu.trace": str(trace), "guard.max_pu_delay_slots": cap, "channel.feedback_loss": lost}
+    scenario = load_scenario(None, keys | {"run.backend": "slot"})
+    summary = simulate(scenario, all_agents(scenario, AlwaysSends))
+    assert summary["pu_mean_delay_slots"] <= 1.02 * cap
+    assert summary["collisions"] + summary["su_throughput"] > 0
 
 
 def test_a_cap_counts_the_slots_of_all_pus():

@@ -50,7 +50,7 @@ def test_a_transmitter_that_is_off_frequency_is_shown_to_miss_all_feedback(tmp_p
 def test_a_pu_that_is_hidden_from_a_cqi_system_is_named(tmp_path):
     keys = {"mac.feedback": "cqi", "links.pu-tx.su-rx.path_loss_db": 140}
     losses = count_losses(run(None, keys, backend="slot", slots=100, out=tmp_path))
-    assert [loss["slots"] for loss in losses if "pilot" in loss["cause"]] == [99]
+    assert [loss["slots"] for loss in losses if "pilot" in loss["cause"]] == [100]
 
 
 def test_a_figure_for_a_paper_comes_with_its_numbers(tmp_path):

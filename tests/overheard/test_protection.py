@@ -1,14 +1,14 @@
 """The guard's promise and the summary's verdict, each held against the same PU with a silent SU."""
 
+import random
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from learning.access.agent import Agent
 from mac.protection.guard import MAX_CREDIT
 from overheard import run
 from overheard.running.simulation import all_agents, simulate
-from overheard.scenario.load import load_scenario, resolve
+from overheard.scenario.load import layers_of, load_scenario
 
 FAR_APART = {"links.su-tx.pu-rx.path_loss_db": 130, "links.pu-tx.su-rx.path_loss_db": 130}
 UNGUARDED = {"guard.enabled": False}
@@ -25,51 +25,42 @@ class NeverSends(Agent):
 
 
 def summary_of(keys, slots, kind=None):
-    scenario = resolve(None, {"run.backend": "slot", "run.slots": slots} | keys).scenario
+    scenario = layers_of(None, {"run.backend": "slot", "run.slots": slots} | keys).scenario()
     return simulate(scenario, all_agents(scenario, kind))
 
 
-def one_of(*choices):
-    return st.sampled_from(choices)
+def random_keys(seed):
+    pick = random.Random(seed).choice
+    keys = {
+        "run.seed": seed,
+        "mac.feedback": pick(["arq", "cqi", "hybrid"]),
+        "pu.arrival_rate": pick([0.2, 0.5, 0.7, 0.9]),
+        "pu.traffic": pick(["bernoulli", "bursty", "poisson"]),
+        "pu.power_dbm": pick([5, 17, 23]),
+        "su.power_dbm": pick([-10, 0, 7, 12, 17, 23]),
+        "su.modulation_order": pick([2, 4, 16, 256]),
+        "sensing.enabled": pick([False, True]),
+        "channel.feedback_loss": pick([0, 0.3]),
+        "channel.pu_error_rate": pick([0, 0.2]),
+    }
+    keys |= pick([{}, {"channel.p_stay_good": 0.9, "channel.p_stay_bad": 0.3}])
+    keys |= pick([{}, {}, {"su.count": 2, "su.sharing": "contend"}, {"su.count": 2}, {"pu.count": 2}])
+    keys |= pick([{}, {}, {"engine.name": "random"}])
+    for link in ("su-tx.pu-rx", "pu-tx.su-rx"):
+        keys |= pick([{}, *({f"links.{link}.path_loss_db": loss} for loss in (100, 110, 125, 140))])
+        keys |= pick([{}, {}, {}, {f"links.{link}.fading": "rayleigh", f"links.{link}.doppler_hz": 50}])
+    return keys
 
 
-def link(name, *losses_db):
-    fading = {f"links.{name}.fading": "rayleigh", f"links.{name}.doppler_hz": 50}
-    return [one_of({}, *({f"links.{name}.path_loss_db": loss} for loss in losses_db)), one_of({}, {}, fading)]
-
-
-scenarios = st.tuples(
-    st.fixed_dictionaries(
-        {
-            "run.seed": st.integers(0, 999),
-            "mac.feedback": one_of("arq", "cqi", "hybrid"),
-            "pu.arrival_rate": one_of(0.2, 0.5, 0.7, 0.9),
-            "pu.traffic": one_of("bernoulli", "bursty", "poisson"),
-            "pu.power_dbm": one_of(5, 17, 23),
-            "su.power_dbm": one_of(-10, 0, 7, 12, 17, 23),
-            "su.modulation_order": one_of(2, 4, 16, 256),
-            "sensing.enabled": st.booleans(),
-            "channel.feedback_loss": one_of(0, 0.3),
-            "channel.pu_error_rate": one_of(0, 0.2),
-        }
-    ),
-    one_of({}, {"channel.p_stay_good": 0.9, "channel.p_stay_bad": 0.3}),
-    one_of({}, {}, {"su.count": 2, "su.sharing": "contend"}, {"su.count": 2}, {"pu.count": 2}),
-    one_of({}, {}, {"engine.name": "random"}),
-    *link("su-tx.pu-rx", 100, 110, 130),
-    *link("pu-tx.su-rx", 110, 125, 140),
-).map(lambda parts: {key: value for part in parts for key, value in part.items()})
-
-
-@settings(max_examples=50, deadline=None, derandomize=True, database=None)
-@given(scenarios)
-def test_an_agent_that_always_sends_leaves_the_pu_as_it_is_alone(keys):
+@pytest.mark.parametrize("seed", range(40))
+def test_an_agent_that_always_sends_leaves_the_pu_as_it_is_alone(seed):
+    keys = random_keys(seed)
     slots = 2500
     shared, alone = (summary_of(keys, slots, kind) for kind in (AlwaysSends, NeverSends))
     # Each guard's credit, and tries that grow as the root of the slots. Unguarded it is hundreds or more.
     allowed = keys.get("su.count", 1) * keys.get("pu.count", 1) * MAX_CREDIT + slots**0.5
     assert shared["pu_final_queue"] <= alone["pu_final_queue"] + allowed
-    assert shared["pu_protected"]
+    assert shared["pu_protected"], (shared["pu_final_queue"], alone["pu_final_queue"])
 
 
 @pytest.mark.parametrize("agent", [None, AlwaysSends])
@@ -100,7 +91,9 @@ def test_the_same_holds_on_iq_samples(keys, tmp_path):
 
 
 def test_with_cqi_alone_a_pu_that_never_sends_costs_the_su_nothing():
-    assert summary_of({"mac.feedback": "cqi", "pu.arrival_rate": 0}, 1000, AlwaysSends)["su_throughput"] > 0.99
+    assert (
+        summary_of({"mac.feedback": "cqi", "pu.arrival_rate": 0}, 1000, AlwaysSends)["su_throughput"] > 0.99
+    )
 
 
 @pytest.mark.parametrize("agent", [None, AlwaysSends])
@@ -163,4 +156,6 @@ def test_collisions_between_sus_are_counted(tmp_path):
     keys = {"pu.arrival_rate": 0, "su.count": 2, "su.sharing": "contend", "agent.access": [0.5, 0.5, 0.5]}
     finished = run(load_scenario(None, keys), backend="slot", out=tmp_path)
     table, summary = finished.table(), finished.summary()
-    assert summary["collisions"] == summary["su_collisions"] == (table.su_sent_0 & table.su_sent_1).sum() > 400
+    assert (
+        summary["collisions"] == summary["su_collisions"] == (table.su_sent_0 & table.su_sent_1).sum() > 400
+    )
