@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
@@ -88,7 +89,7 @@ def _clock_times(table: Table, column: str, texts: list[str]) -> Integers:
     zone = match[0] if (match := _ZONE_NAME.search(texts[0])) and match[0] not in (" AM", " PM") else ""
     cells = pd.Series(texts).str.removesuffix(zone).str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     has_date = not re.match(r"(\d+ days? )?\d+:\d\d:", texts[0])
-    times: pd.Series
+    times: Any  # dates, or spans from midnight
     if has_date:
         form = next((form for start, form in _DATE_FORMATS.items() if re.match(start, texts[0])), "ISO8601")
         times = pd.to_datetime(cells, format=form, errors="coerce", utc=True).dt.tz_localize(None)
