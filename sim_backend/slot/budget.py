@@ -112,7 +112,7 @@ class LinkBudget:
     ) -> Conditions:
         signal, echoes = self._paths(source, sink, power_dbm, span)
         noise, tones, overlaps = self._noise[sink], self._tones[sink], []
-        is_rated = source not in self._unrated and sink not in self._unrated
+        is_rated = sink not in self._unrated and self._is_rated(source, sink, span)
         for name, setting, frames in rivals:
             stop = rivals_start + frames * burst_samples(setting.modulation_order, setting.frame_bytes)
             if stop + self._skew > span.start + TAIL_SAMPLES:
@@ -121,7 +121,7 @@ class LinkBudget:
                 overlaps.append(
                     Overlap(max(direct - rest, 0.0) ** 2, (direct + rest) ** 2, training, payload)
                 )
-                is_rated &= name not in self._unrated
+                is_rated &= self._is_rated(name, sink, span)
         for sinks, power, times in self._bursts:
             if sink in sinks and (spans := list(times.on_spans(span.start, span.stop))):
                 if spans == [span]:
@@ -129,12 +129,14 @@ class LinkBudget:
                 else:
                     training, payload = _shares(span, spans)
                     overlaps.append(Overlap(power, power, training, payload, spares_training=not training))
-        if (source, sink) in self._fading:
-            cycles = self._fading[source, sink].rate_hz * (span.samples + _TRACKING_SAMPLES) / SAMPLE_RATE_HZ
-            is_rated &= cycles < _FLAT_CYCLES
         if self._nodes[sink].converter_bits is not None:
             is_rated &= signal + echoes + noise + tones + sum(each.most for each in overlaps) < _UNCLIPPED
         return Conditions(signal, echoes, noise, tones, overlaps, is_rated)
+
+    def _is_rated(self, source: str, sink: str, span: Span) -> bool:
+        fading = self._fading.get((source, sink))
+        cycles = fading.rate_hz * (span.samples + _TRACKING_SAMPLES) / SAMPLE_RATE_HZ if fading else 0.0
+        return cycles < _FLAT_CYCLES and source not in self._unrated
 
     def _paths(self, source: str, sink: str, power_dbm: float, span: Span) -> tuple[float, float]:
         """The power on the strongest path, and the most that the others add up to."""

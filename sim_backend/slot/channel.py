@@ -83,7 +83,7 @@ class SlotChannel:
             sensed = _OFF
             if su.sensed:
                 lead_in = _SILENCE if self._packet is None else self._pu_setting
-                sensed = _BUSY if su.sensed[owner].hear(slot, lead_in).frames else _IDLE
+                sensed = _BUSY if su.sensed[owner].arrives(slot, lead_in) else _IDLE
             observations.append(su.tx.observe(slot, sensed))
         return observations
 
@@ -105,11 +105,11 @@ class SlotChannel:
         for su in sus:
             report = self._answer_su(su, owner, next_owner, trains)
             from_owner = from_next_owner = None
-            if su.overheard[owner].hear(slot, self._feedback_setting).frames:
+            if su.overheard[owner].arrives(slot, self._feedback_setting):
                 from_owner = feedback[owner]
             if next_owner == owner:
                 from_next_owner = from_owner
-            elif su.overheard[next_owner].hear(slot, self._feedback_setting).frames:
+            elif su.overheard[next_owner].arrives(slot, self._feedback_setting):
                 from_next_owner = feedback[next_owner]
             outcomes.append(su.tx.hear_feedback(from_owner, from_next_owner, report))
         self.slot = slot + 1
@@ -126,17 +126,17 @@ class SlotChannel:
             if packet is None:
                 lead_in = self._hears_lead_in(pu.lead_in)
                 snr_db, loss = of_lost_packet(snr_db, loss, lead_in)
-        pilot_good = pu.pilot.hear(slot, setting).frames > 0 if sends_pilot else None
+        pilot_good = pu.pilot.arrives(slot, setting) if sends_pilot else None
         feedback = self._air.frames[pu.rx.name] = pu.rx.answer(
             slot, lead_in, packet, pilot_good, snr_db, loss
         )
-        pu.tx.hear_feedback(slot, feedback if pu.feedback.hear(slot, self._feedback_setting).frames else None)
+        pu.tx.hear_feedback(slot, feedback if pu.feedback.arrives(slot, self._feedback_setting) else None)
         return feedback
 
     def _answer_su(self, su: SuPair, owner: int, next_owner: int, su_trains: Rivals) -> Report | None:
         slot, own = self.slot, None
         heard_pu = self._hears_lead_in(su.lead_in[owner])
-        missed_pilot = not su.pilot[next_owner].hear(slot, self._pu_setting).frames
+        missed_pilot = not su.pilot[next_owner].arrives(slot, self._pu_setting)
         rivals: Rivals = ()
         for train in su_trains:
             if train[0] == su.tx.name:
@@ -153,12 +153,12 @@ class SlotChannel:
         if report is None:
             return None
         self._air.frames[su.rx.name] = report
-        return report if su.report.hear(slot, self._report_setting).frames else None
+        return report if su.report.arrives(slot, self._report_setting) else None
 
     def _hears_lead_in(self, hop: Hop) -> bool:
         if self._packet is None:
-            return hop.may_hear_silence and hop.hear(self.slot, _SILENCE).frames > 0
-        return hop.hear(self.slot, self._pu_setting).frames > 0
+            return hop.may_hear_silence and hop.arrives(self.slot, _SILENCE)
+        return hop.arrives(self.slot, self._pu_setting)
 
     def _connect(self, budget: LinkBudget) -> None:
         plan, air = self._plan, self._air

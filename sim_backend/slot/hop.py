@@ -123,8 +123,18 @@ class Hop:
         self._exposed = span.widened(air.plan.margin)
         self._ideal_radios = budget.has_ideal_radios(source, sink)
         self.may_hear_silence = self._physical and budget.has_tones(sink)
+        self._always_arrives: Setting | None = None
         self._sure: dict[Situation, Reading] = {}
         self._unsure: dict[Situation, list[_Odds] | _Trials] = {}
+
+    def arrives(self, slot: int, setting: Setting) -> bool:
+        """Of a lone burst."""
+        if setting is self._always_arrives:
+            return True
+        arrived = self.hear(slot, setting).frames > 0
+        if arrived and not (self._dropouts or self._may_vary) and (setting, (), 1) in self._sure:
+            self._always_arrives = setting
+        return arrived
 
     def hear(self, slot: int, setting: Setting, rivals: Rivals = (), frames: int = 1) -> Reading:
         """What the sink makes of `frames` bursts, sent back to back."""
@@ -132,14 +142,14 @@ class Hop:
             if dropout.cuts(slot * self._slot_samples + self._middle):
                 return NO_READING
         situation = setting, rivals, frames
-        if self._may_vary and (
-            self._fades
-            or self._budget.is_hit_by_a_burst(
-                self._route.sink, self._exposed.shifted(slot * self._slot_samples)
-            )
-        ):
+        if self._may_vary and (self._fades or self._is_hit_by_a_burst(slot)):
             return self._hear_afresh(slot, situation)
         return self._sure.get(situation) or self._hear_steady(slot, situation)
+
+    def _is_hit_by_a_burst(self, slot: int) -> bool:
+        return self._budget.is_hit_by_a_burst(
+            self._route.sink, self._exposed.shifted(slot * self._slot_samples)
+        )
 
     def _hear_afresh(self, slot: int, situation: Situation) -> Reading:
         forecast = self._forecast(slot, *situation)
