@@ -18,6 +18,7 @@ from overheard.scenario.load import ScenarioSource, load_scenario
 from overheard.scenario.model import Scenario
 from overheard.wiring.agents import agent_class
 from overheard.wiring.engines import check_engine
+from overheard.wiring.loading import loading_once
 from overheard.wiring.network import slot_plan
 
 _CLASS_FIX = (
@@ -25,6 +26,7 @@ _CLASS_FIX = (
 )
 
 
+@loading_once()
 def check_agent(
     agent: str | type[Agent] | None = None,
     scenario: ScenarioSource = None,

@@ -19,7 +19,7 @@ from overheard.checking.findings import Broken, Stuck
 from overheard.checking.shape import hidden_methods
 from overheard.errors import InputError
 from overheard.running.simulation import Simulation
-from overheard.scenario.load import load_scenario
+from overheard.scenario.load import layers_of
 from overheard.scenario.model import Scenario
 from overheard.wiring.agents import describe, make_agents
 from radio.seeding import stream, uniforms
@@ -57,7 +57,7 @@ def trial_scenario(scenario: Scenario, system: str, sensing: bool, seed: int = 0
         "channel": {"p_stay_good": 1 - _RARE_SHARE, "p_stay_bad": 0.3, "feedback_loss": _RARE_SHARE},
         "guard.enabled": False,
     }
-    return load_scenario(keys)
+    return layers_of(keys).scenario()
 
 
 def make_agent(kind: type[Agent], scenario: Scenario) -> Agent:
@@ -174,7 +174,7 @@ def _probability(answer: Any, seen: Observation) -> float:
 def _worded(argument: Observation | Outcome) -> str:
     if isinstance(argument, Observation):
         return f"arq {argument.arq.name}, cqi {argument.cqi.name}, sensed {argument.sensed.name}"
-    seen, access, sent, delivered, arq, _ = argument
+    seen, access, sent, delivered, arq, *_ = argument
     return f"access {access:.3g}, sent {sent}, delivered {delivered}, arq {arq.name}, after {_worded(seen)}"
 
 

@@ -25,7 +25,7 @@ def theory(file: ScenarioFile = None, assignments: Assignments = None, as_json: 
     """
     from overheard import bounds
 
-    scenario = scenario_from(file, assignments)
+    scenario = scenario_from(file, assignments, used=bounds.USED_KEYS)
     result = bounds.theory(scenario)
     if scenario.guard.enabled and scenario.guard.max_pu_delay_slots is not None:
         note("These figures are with the guard off: they keep the PU stable, not within its delay cap.")

@@ -117,7 +117,8 @@ def test_a_sound_agent_gets_no_finding(tmp_path, body):
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_built_in_agents_keep_the_contract(name):
-    keys = {"agent.access": [1, 1, 0], "mac.feedback": "hybrid", "sensing.enabled": True, "mac.data_s": 0.25}
+    keys = {"mac.feedback": "hybrid", "sensing.enabled": True, "mac.data_s": 0.25}
+    keys |= {"agent.access": [1, 1, 0]} if name == "fixed" else {}
     assert check_agent(name, None, keys).findings == []
 
 

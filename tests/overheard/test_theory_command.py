@@ -5,7 +5,7 @@ from commands import overheard, overheard_json
 from reference import HYBRID
 
 from overheard.bounds import outside_the_model, theory
-from overheard.scenario.load import load_scenario
+from overheard.scenario.load import layers_of, load_scenario
 
 
 def test_the_command_reads_a_file_and_overrides(tmp_path):
@@ -75,4 +75,4 @@ def test_the_key_that_leaves_the_model_is_named(key, value):
     ],
 )
 def test_keys_that_change_no_slot_stay_inside(keys):
-    assert outside_the_model(load_scenario(keys, {"run.backend": "slot"})) is None
+    assert outside_the_model(layers_of(keys, {"run.backend": "slot"}).scenario()) is None
