@@ -14,7 +14,7 @@ import numpy as np
 
 from overheard import irt
 from overheard.errors import InputError
-from psychometrics.simulation import draw_paper_study, draw_scores
+from psychometrics.simulation import draw_paper_study, draw_scores, give_adaptively
 
 GENERATOR = np.random.default_rng(0)
 
@@ -31,13 +31,7 @@ def draw(persons: int, tops: list[int], sd: float = 1.2, slope_sd: float = 0.0, 
 def adaptive():
     steps = np.linspace(-3, 3, 30)[:, None]
     full = draw_scores(GENERATOR.normal(0, 1.5, (600, 1)), steps, GENERATOR)
-    scores, aim, rows = np.full(full.shape, np.nan), np.zeros(600), np.arange(600)
-    for turn in range(10):
-        distance = np.abs(steps.T - aim[:, None] + GENERATOR.normal(0, 0.7, (600, 1)))
-        item = np.where(np.isnan(scores), distance, np.inf).argmin(axis=1)
-        scores[rows, item] = full[rows, item]
-        aim += (full[rows, item] - 0.5) * 4 / (turn + 2)
-    return scores
+    return give_adaptively(full, steps, 10, GENERATOR)
 
 
 def with_first(scores, change):
@@ -59,11 +53,12 @@ HONEST = {
     "2,000 x 20, slopes vary by 20%": lambda: draw(2000, [1] * 20, slope_sd=0.2),
     "400 x 6, scores 0 to 5": lambda: draw(400, [5] * 6),
     "400 x 6, scores 0 to 9": lambda: draw(400, [9] * 6),
+    "100 x 6, scores 0 to 9, SD 0.2": lambda: draw(100, [9] * 6, 0.2),
     "15 x 5, scores 0 to 9": lambda: draw(15, [9] * 5),
     "30 x 10 right/wrong and one of 0 to 9": lambda: draw(30, [1] * 10 + [9]),
     "30 x 10 right/wrong and one of 0 to 20": lambda: draw(30, [1] * 10 + [20]),
     "300 x 12 of mixed lengths": lambda: draw(300, [1, 2, 4, 9] * 3),
-    "the paper's study": lambda: draw_paper_study(GENERATOR),
+    "the paper's study, whose DIF and second dimension 1d leaves out": lambda: draw_paper_study(GENERATOR),
     "600 x 30, adaptive": adaptive,
 }
 FAULTY = {

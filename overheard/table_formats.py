@@ -80,7 +80,7 @@ def _delimiter(lines: list[str]) -> str:
         has_header = lines[0].startswith('"') or any(
             len(row) >= max(len(rows[-1]) - 1, 2) and not any(map(NUMBER.fullmatch, row)) for row in rows
         )
-        if any(map(NUMBER.fullmatch, rows[-1])) and (has_header or all(map(NUMBER.fullmatch, rows[-1]))):
+        if any(map(NUMBER.fullmatch, rows[-1])) and (has_header or all(map(NUMBER.fullmatch, rows[-1][1:]))):
             return " "
     return max("\t;|,", key=lambda mark: sum(line.count(mark) for line in lines))
 

@@ -16,7 +16,7 @@ from psychometrics.rest_scores import RestScores
 USUAL_CODES = frozenset({7, 8, 9})
 WIDE_GAP = 3  # unused scores in a row
 ABRUPT_RESPONSES = 10  # so many on the two edges of a gap are no thin tail
-REAL_Z, CODE_Z = 3.0, 4.0
+CODE_Z, NINE_Z = 4.0, 2.5  # few real scales end at 9, so less evidence is needed there
 
 
 def check_no_codes(
@@ -26,23 +26,26 @@ def check_no_codes(
     rest: RestScores,
     rest_of: Callable[[Integers], RestScores],
 ) -> None:
-    """`counts` is item x score. `rest` is of the sample `rows`, and `rest_of` makes one of other scores."""
-    scores, weights = responses.scores[rows], responses.counts[rows]
-    for items, cut in _gaps(counts, responses.lowest_score):
+    """`counts` is item x score. `rest` is of the sample `rows`, and `rest_of` makes one of all rows."""
+    scores, weights = responses.scores, responses.counts
+    for items, cut, marks in _gaps(counts, responses.lowest_score):
         held = (scores >= cut) & items
         standard = rest_of(np.where(held, MISSING, scores)).standard
         by_person = held.sum(axis=1)
-        if weights @ (standard * held).sum(axis=1) <= REAL_Z * np.sqrt(weights @ by_person**2):
+        if weights @ (standard * held).sum(axis=1) <= (marks + 1) * np.sqrt(weights @ by_person**2):
             suspects = (counts > 0) & items[:, None] & (np.arange(counts.shape[1]) >= cut)
             raise _refusal(responses, counts, suspects, "stands apart from the other scores")
-    if counts.shape[1] > 2 and (codes := _out_of_order(scores, weights, rest, counts.shape[1])):
+    if counts.shape[1] < 3:
+        return
+    codes, z_value = _most_out_of_order(scores[rows], weights[rows], rest, counts.shape[1])
+    if z_value > (NINE_Z if codes[-1] + responses.lowest_score == 9 else CODE_Z):
         suspects = (counts > 0) & np.isin(np.arange(counts.shape[1]), codes)
         reason = "is at an end of the scale, but those who have it are not so on the other items"
         raise _refusal(responses, counts, suspects, reason)
 
 
-def _gaps(counts: Integers, lowest_score: int) -> list[tuple[Flags, int]]:
-    """Sets of items, each with the first score above a gap that has two marks of a code."""
+def _gaps(counts: Integers, lowest_score: int) -> list[tuple[Flags, int, int]]:
+    """Each suspect gap: its items, the first score above it, and how many marks of a code it has."""
     # An item that really has a 9 would hide the others' gap.
     unused = counts == 0
     highest = counts.shape[1] - 1 - unused[:, ::-1].argmin(axis=1)
@@ -55,15 +58,20 @@ def _gaps(counts: Integers, lowest_score: int) -> list[tuple[Flags, int]]:
         if len(gaps) > 1 and gaps.min() == gaps.max():  # such as 0, 5 and 10
             continue
         for index in np.flatnonzero(gaps):
-            edges = pooled[used[index : index + 2]].sum()
+            # Many scores above a gap may be a long item's, and the edge below it that of the short items.
+            is_scale = len(gaps) - index > len(USUAL_CODES)
+            edges = pooled[used[index + is_scale : index + 2]].sum()
             usual = USUAL_CODES.issuperset((used[index + 1 :] + lowest_score).tolist())
             abrupt = edges >= ABRUPT_RESPONSES or (items.all() and edges >= 0.2 * pooled.sum())
-            if sum(map(bool, (usual, abrupt, gaps[index] >= WIDE_GAP))) >= marks_needed:
-                found.append((items, int(used[index + 1])))
+            marks = sum(map(bool, (usual, abrupt, gaps[index] >= WIDE_GAP)))
+            if marks >= marks_needed:
+                found.append((items, int(used[index + 1]), marks))
     return found
 
 
-def _out_of_order(scores: Integers, weights: Integers, rest: RestScores, size: int) -> list[int]:
+def _most_out_of_order(
+    scores: Integers, weights: Integers, rest: RestScores, size: int
+) -> tuple[list[int], float]:
     """Up to three top scores, or the lowest, whose holders are less extreme than those of the next score."""
     cells = (scores + 1 + (size + 1) * np.arange(scores.shape[1])).ravel()
     persons = np.repeat(weights.astype(np.float64), scores.shape[1])
@@ -81,14 +89,15 @@ def _out_of_order(scores: Integers, weights: Integers, rest: RestScores, size: i
     next_level = outward * (weight * sums[:, neighbours] / np.maximum(beside, 1)).sum(axis=0)
     z_values = (next_level - end_level) / np.sqrt(np.maximum(weight.sum(axis=0), 1))
     z_values *= np.abs(end_level) < next_level * np.where(end_level > 0, 0.5, 3)
-    return np.flatnonzero(ends[:, z_values.argmax()]).tolist() if z_values.max() > CODE_Z else []
+    return np.flatnonzero(ends[:, z_values.argmax()]).tolist(), float(z_values.max())
 
 
 def _refusal(responses: Responses, counts: Integers, suspects: Flags, reason: str) -> PsychometricsError:
     item, score = np.argwhere(suspects)[0]
     place = responses.place(int((responses.scores[:, item] == score).argmax()), responses.items[item])
     codes = (np.flatnonzero(suspects.any(axis=0)) + responses.lowest_score).tolist()
-    advice = f"use {' '.join(f'--missing {code}' for code in codes[:3])} (missing={codes[:3]})"
+    codes = codes if len(codes) <= len(USUAL_CODES) else [int(score) + responses.lowest_score]
+    advice = f"use {' '.join(f'--missing {code}' for code in codes)} (missing={codes})"
     if codes == [0]:
         advice += " with --lowest-score 1"
     if real := np.flatnonzero((counts[:, score] > 0) & ~suspects[:, score]).tolist():

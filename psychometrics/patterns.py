@@ -61,7 +61,7 @@ class Sample:
                 Block(
                     [part[example[span]].astype(np.float64) for part in answered],
                     list(raw[example[span]].T.astype(np.float64)),
-                    counts[span],
+                    counts[span].astype(np.float64),
                     persons,
                     pattern[persons] - start,
                 )

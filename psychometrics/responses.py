@@ -78,7 +78,7 @@ def make_responses(
     names = [f"item{index + 1}" for index in range(item_count)] if items is None else list(map(str, items))
     labels = None if groups is None else list(map(str, groups))
     people = list(map(str, range(1, person_count + 1) if ids is None else ids))
-    persons = np.ones(person_count) if counts is None else np.ravel(counts).astype(np.float64)
+    persons = np.ones(person_count) if counts is None else np.ravel(counts)
     for what, given, needed in (
         ("item names", names, item_count),
         ("ids", people, person_count),
@@ -89,7 +89,8 @@ def make_responses(
             raise PsychometricsError(f"{len(given)} {what} were given where {needed} are needed")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise PsychometricsError(f"items share a name: {listing(repeated)}")
-    if not (np.array_equal(persons, np.abs(persons).round()) and 1 <= persons.sum() <= MAX_PERSONS):
+    is_whole = persons.dtype.kind in "iuf" and np.array_equal(persons, np.abs(persons).round())
+    if not (is_whole and 1 <= persons.sum(dtype=float) <= MAX_PERSONS):
         raise PsychometricsError(f"counts must be whole, not negative, and add up to 1 to {MAX_PERSONS:,}")
     by_name = {name.casefold(): name for name in names} | {name: name for name in names}
     turned = [by_name.get(name, by_name.get(name.casefold(), name)) for name in reverse]
@@ -105,7 +106,7 @@ def make_responses(
     if bad.any():
         person, item = np.unravel_index(bad.argmax(), bad.shape)
         codes = np.unique(numbers[bad])
-        codes = codes if len(codes) <= 3 else [numbers[person, item]]
+        codes = codes if len(codes) <= 3 else np.ravel(numbers[person, item])
         raise PsychometricsError(
             f"{place(int(person), names[item])}: {numbers[person, item]:g} is not a whole score from "
             f"{lowest_score} to {lowest_score + MAX_SCORE}. If it means 'not answered', use "

@@ -4,7 +4,7 @@ import numpy as np
 
 from psychometrics.arrays import Floats, Integers
 
-ENOUGH_RESPONSES = 1500  # to a typical item; more would change no verdict
+ENOUGH_FOR_AN_ITEM, ENOUGH_IN_ALL = 600, 25_000  # responses
 
 
 class RestScores:
@@ -48,7 +48,8 @@ class RestScores:
 
 def enough_rows(responses_by_item: Integers, counts: Integers) -> slice:
     """An even sample of a large table. Counted rows are all kept, as one may hold most of the persons."""
-    stride = int(np.sort(responses_by_item)[len(responses_by_item) // 2]) // ENOUGH_RESPONSES
+    typical = np.sort(responses_by_item)[len(responses_by_item) // 2]
+    stride = int(min(typical // ENOUGH_FOR_AN_ITEM, responses_by_item.sum() // ENOUGH_IN_ALL))
     return slice(None, None, max(stride, 1) if counts.max() == 1 else 1)
 
 

@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from psychometrics.arrays import Flags, Integers
 from psychometrics.errors import PsychometricsError, listing
 from psychometrics.missing_codes import check_no_codes
+from psychometrics.non_items import check_all_are_items
 from psychometrics.notes import Note
 from psychometrics.responses import MAX_SCORE, Responses, category_counts
 from psychometrics.rest_scores import RestScores, enough_rows
 
 MODELS = ("1d", "1d-group", "1d-dif", "2d", "2d-group", "2d-dif")
 PRIOR_SD = 5.0  # logits; ours, and put only on what the data cannot bound
-FEWEST_NUMBERED = 8  # so many persons seldom all differ on an item
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,10 @@ def screen(
     _check_start(np.flatnonzero(used.any(axis=0)), responses.lowest_score)
     rows = enough_rows(counts.sum(axis=(0, 2)), responses.counts)
 
-    def rest_of(sample: Integers, columns: Integers | slice = slice(None)) -> RestScores:
-        return RestScores(sample, responses.counts[rows], dimension[columns], group_of_person[rows])
-
-    rest = rest_of(scores[rows])
+    rest = RestScores(scores[rows], responses.counts[rows], dimension, group_of_person[rows])
     if max_score is None:
-        _check_no_numbering(responses, used)
-        _check_no_total(responses, top_score)
+        check_all_are_items(responses, top_score, counts.sum(axis=0))
+        rest_of = partial(RestScores, counts=responses.counts, dimension=dimension, group=group_of_person)
         check_no_codes(responses, counts.sum(axis=0), rows, rest, rest_of)
     if responses.reverse:
         scores = responses.turned(top_score, responses.reverse)
@@ -91,7 +89,7 @@ def screen(
     items = [responses.items[index] for index in columns]
     scores = scores.take(columns, axis=1)
     if items and (responses.reverse or len(items) < len(responses.items)):
-        rest = rest_of(scores[rows], columns)
+        rest = RestScores(scores[rows], responses.counts[rows], dimension[columns], group_of_person[rows])
     dimension, top_score, counts = dimension[columns], top_score[columns], counts[:, columns]
     for index in range(int(model[0])):
         where = f" in dimension {index + 1}" if model[0] == "2" else ""
@@ -159,13 +157,20 @@ def _dimensions(items: list[str], model: str, second_dimension: Sequence[str]) -
 
 
 def _groups(responses: Responses, model: str) -> tuple[list[str], Integers]:
+    names = group_names(responses.groups or [])
+    spelling: dict[str, str] = {}
+    for name in names:
+        alike = spelling.setdefault("".join(name.casefold().split()).rstrip(".,;"), name)
+        if alike != name:
+            raise PsychometricsError(
+                f"groups {alike!r} and {name!r} differ only in case or punctuation; spell them alike"
+            )
     if "-" not in model:
         return [""], np.zeros(len(responses.ids), np.intp)
     if responses.groups is None:
         raise PsychometricsError(
             f"model {model} needs a column named 'group', or another named by --group-column (group_column=)"
         )
-    names = group_names(responses.groups)
     if len(names) < 2:
         raise PsychometricsError(f"model {model} needs at least two groups; found {listing(names) or 'none'}")
     index_of = {name: index for index, name in enumerate(names)} | {"": -1}
@@ -175,13 +180,6 @@ def _groups(responses: Responses, model: str) -> tuple[list[str], Integers]:
             hints = [f"; {note.message}" for note in responses.notes if note.kind == "na_group"]
             raise PsychometricsError(
                 f"{responses.place(person, 'group')}: model {model} needs a group here{''.join(hints)}"
-            )
-    spelling: dict[str, str] = {}
-    for name in names:
-        alike = spelling.setdefault("".join(name.casefold().split()).rstrip(".,;"), name)
-        if alike != name:
-            raise PsychometricsError(
-                f"groups {alike!r} and {name!r} differ only in case or punctuation; spell them alike"
             )
     return names, np.maximum(group_of_person, 0)
 
@@ -220,25 +218,6 @@ def _check_start(scores: Integers, lowest_score: int) -> None:
             f"nobody scored {lowest_score} on any item: scores seem to start at {start}. If so, say it with "
             f"--lowest-score {start} (lowest_score={start} in Python)"
         )
-
-
-def _check_no_numbering(responses: Responses, used: Flags) -> None:
-    if len(responses.ids) >= FEWEST_NUMBERED and (numbering := used.sum(axis=1) == len(responses.ids)).any():
-        raise PsychometricsError(
-            f"column {responses.items[numbering.argmax()]!r} differs for every person, as ids do. Use "
-            "--id-column if it holds them, or --max-score if it is an item (id_column=, max_score=)"
-        )
-
-
-def _check_no_total(responses: Responses, top_score: Integers) -> None:
-    widest = top_score.argmax()
-    if top_score[widest] > np.delete(top_score, widest).max(initial=1):
-        scores = np.maximum(responses.scores, 0)
-        if np.array_equal(scores.sum(axis=1), 2 * scores[:, widest]):
-            raise PsychometricsError(
-                f"column {responses.items[widest]!r} is the total of the others, not an item; leave it out "
-                "with --ignore (ignore=)"
-            )
 
 
 def _check_group_means(groups: list[str], counts: Integers, top_score: Integers, where: str) -> None:

@@ -18,6 +18,17 @@ def draw_scores(abilities: Floats, steps: Floats, generator: np.random.Generator
     return scores
 
 
+def give_adaptively(full: Floats, steps: Floats, length: int, generator: np.random.Generator) -> Floats:
+    """Keeps `length` of each person's right/wrong scores: a harder item follows a right answer."""
+    scores, aim, rows = np.full(full.shape, np.nan), np.zeros(len(full)), np.arange(len(full))
+    for turn in range(length):
+        distance = np.abs(steps.T - aim[:, None] + generator.normal(0, 0.7, (len(full), 1)))
+        item = np.where(np.isnan(scores), distance, np.inf).argmin(axis=1)
+        scores[rows, item] = full[rows, item]
+        aim += (full[rows, item] - 0.5) * 4 / (turn + 2)
+    return scores
+
+
 def draw_paper_study(generator: np.random.Generator) -> Responses:
     """50 engines by 35 items, with the means and SDs of Table IV of Dietrich, Wolfe and Vanhoy.
 

@@ -24,7 +24,7 @@ def starting_point(model: Model) -> Floats:
                 logits = _log_odds(block.raw_scores[dimension], block.answered[dimension] @ top_score)
                 abilities[dimension, rows[block.persons]] = logits[block.pattern_of_person]
         item_variance = min(item_logits[items].var() / LOGISTIC_VARIANCE, 1.0)
-        person_variance = min(moments(abilities[dimension], weights)[1] / LOGISTIC_VARIANCE, 2.0)
+        person_variance = min(float(moments(abilities[dimension], weights)[1]) / LOGISTIC_VARIANCE, 2.0)
         abilities[dimension] *= np.sqrt(1 + item_variance * (1 + person_variance))
     means = np.array([moments(abilities[:, rows], weights[rows])[0] for rows in model.persons])
     abilities -= means[0][:, None]

@@ -15,7 +15,7 @@ from overheard.tables import Table
 from psychometrics.notes import Note
 
 _STRING = re.compile(r"[0-9.*\- ]*")
-_LINE = re.compile(r"[\w.*\- ]*[0-9.*\-][0-9.*\- ][0-9.*\-][\w.*\- ]*")
+_LINE = re.compile(r"[\w.*\-\s]*")
 _HEAD_CHARACTERS = 2**16
 
 
@@ -53,26 +53,32 @@ def _split(source: str, text_lines: list[str]) -> tuple[Table, Note]:
     lines, width = list(numbered.values()), max(map(len, numbered.values()))
     if width * len(lines) > MAX_CELLS:
         raise InputError(f"{source} makes a table of more than the limit of {MAX_CELLS:,} cells")
-    used = (_characters(lines, width) != ord(" ")).any(axis=0)
-    spans = np.flatnonzero(np.diff(used, prepend=False, append=False)).reshape(-1, 2).tolist()
-    fields = [[line[start:stop] for line in lines] for start, stop in spans]
+    fields = _fields(lines, width)
     ids = [field for field in fields if _holds_ids(field)]
-    strings = [(span, field) for span, field in zip(spans, fields, strict=True) if field not in ids]
+    strings = [field for field in fields if field not in ids]
     # Without an id beside it, a string could begin with one, unless it is all right and wrong.
-    marks = set("".join(strings[0][1])) if len(strings) == 1 else {"?"}
+    marks = set("".join(strings[0])) if len(strings) == 1 else {"?"}
     if len(ids) > 1 or not marks <= set("0123456789.*- " if ids else "01.*- "):
         raise InputError(
             f"{source} is fixed-width text, but which characters are responses is not clear. Each line "
             "needs an id of its own, a space, and a digit for each item, with '.' or a space for no answer; "
             "or save it as CSV with a header"
         )
-    (start, stop), field = strings[0]
-    lengths = np.array([len(line) for line in lines])
-    if " " not in marks and (lengths < stop).any() and 20 * (lengths < stop).sum() > 19 * len(lines) - 20:
+    lengths = np.array([len(text.rstrip()) for text in strings[0]])
+    if len(lines) > 20 and 20 * np.count_nonzero(lengths == lengths.max()) <= len(lines) and " " not in marks:
         row = list(numbered)[lengths.argmax()]
         raise InputError(f"{source}, row {row}: this fixed-width line is longer than the others")
-    table = Table(source, {"id": ids[0]} if ids else {}, list(numbered))
-    return _with_items(table, field, f"characters {start + 1} to {stop} of each line")
+    return _with_items(Table(source, {"id": ids[0]} if ids else {}, list(numbered)), strings[0], "each line")
+
+
+def _fields(lines: list[str], width: int) -> list[list[str]]:
+    """Parted where every line has a space; or at each line's one space, if only the ids differ in length."""
+    parts = [line.split() for line in lines]
+    if {len(own) for own in parts} == {2} and len({len(own[1]) for own in parts}) == 1:
+        return [list(field) for field in zip(*parts, strict=True)]
+    used = (_characters(lines, width) > ord(" ")).any(axis=0)
+    spans = np.flatnonzero(np.diff(used, prepend=False, append=False)).reshape(-1, 2).tolist()
+    return [[line[start:stop] for line in lines] for start, stop in spans]
 
 
 def _holds_ids(field: list[str]) -> bool:
@@ -88,23 +94,25 @@ def _holds_ids(field: list[str]) -> bool:
 
 def unpack(table: Table, roles: Roles) -> tuple[Table, Note] | None:
     """Splits a column such as `pattern`, whose cells are strings of one length, into items."""
-    for name in names.named(names.PACKED, roles.open_columns(table)):
+    columns = roles.open_columns(table)
+    for name in names.named(names.PACKED, columns) or (columns[-1:] if len(table.columns) == 2 else []):
         cells = table.texts(name)
-        if len(max(cells, key=len)) > 2 and all(map(_STRING.fullmatch, cells)):
-            others = [own for own in roles.open_columns(table) if own != name and not table.is_text(own)]
-            rest = replace(table, columns={own: kept for own, kept in table.columns.items() if own != name})
-            if len(
-                set(others)
-                - {"", *names.named(names.PERSON | names.COUNT, others), *names.covariates(others)}
-            ):
-                return None  # a label beside the items, of which the user must speak
-            lengths = np.array(list(map(len, cells)))
-            if lengths.min() < lengths.max():
-                raise InputError(
-                    f"{table.place(int(lengths.argmin()), name)}: this string of responses is shorter than "
-                    "others; if it has lost leading zeros, save the column as text"
-                )
-            return _with_items(rest, cells, f"the characters of column {name!r}")
+        lengths = np.array(list(map(len, cells)))
+        is_long = lengths.max() > 3 or all(cell.isdecimal() and len(cell) == 3 for cell in cells)  # not 1.0
+        if not is_long or not all(map(_STRING.fullmatch, cells)) or _holds_ids(cells):
+            continue
+        rest = replace(table, columns={own: kept for own, kept in table.columns.items() if own != name})
+        others = [own for own in table.columns if own not in (name, "") and not table.is_text(own)]
+        labelling = {*names.named(names.PERSON, others), *names.covariates(others)}
+        if sum(own in columns and own not in labelling for own in others) > 1:
+            return rest, Note("text_column", [name], f"column {name!r} holds strings of digits: not an item")
+        if lengths.min() == lengths.max():
+            return _with_items(rest, cells, f"column {name!r}")
+        if names.named(names.PACKED, [name]):
+            raise InputError(
+                f"{table.place(int(lengths.argmin()), name)}: this string of responses is shorter than "
+                "others; if it has lost leading zeros, save the column as text"
+            )
     return None
 
 
@@ -116,7 +124,9 @@ def _with_items(table: Table, strings: list[str], where: str) -> tuple[Table, No
     wide = ArrayTable(
         table.source, table.columns | {item: [] for item in items}, table.row_numbers, arrays=arrays
     )
-    return wide, Note("fixed_width", list(items), f"read {where} as item1 to item{len(items)}")
+    return wide, Note(
+        "fixed_width", list(items), f"read the string of digits in {where} as item1 to item{len(items)}"
+    )
 
 
 def _characters(lines: list[str], width: int) -> np.ndarray:

@@ -13,10 +13,11 @@ from overheard.irt_input.columns import ArrayTable, Roles, labels
 from overheard.table_formats import MAX_CELLS
 from overheard.tables import Table
 from psychometrics.errors import listing
+from psychometrics.non_items import TELLING_REPEATS
 from psychometrics.notes import Note
 
 _OPTIONS = "--id-column, --item-column and --score-column (id_column=, item_column=, score_column=)"
-_MOST_COLUMNS_CROSSED, _FEWEST_ROWS_CROSSED = 6, 20
+_MOST_COLUMNS_CROSSED = 6
 
 
 class LongColumns(NamedTuple):
@@ -35,18 +36,22 @@ def long_columns(table: Table, roles: Roles) -> LongColumns | None:
     def candidates(given: str | None, kind: frozenset[str]) -> list[str]:
         return [table.column(given)] if given else names.named(kind, columns)
 
-    items = candidates(roles.item, names.ITEM)
+    items, scores = candidates(roles.item, names.ITEM), candidates(roles.score, names.SCORE)
     is_long = bool(items or roles.score)
-    items = items or list(filter(repeats, names.named(names.LOOSE_ITEM, columns)))
-    scores = candidates(roles.score, names.SCORE)
-    if not is_long and not (items and scores):
+    if scores and not items:
+        items = list(filter(repeats, names.named(names.LOOSE_ITEM, columns)))
+    persons = candidates(roles.id, names.PERSON) or [name for name in columns if not name]
+    repeating = list(filter(repeats, persons)) if items else []
+    # Three columns of numbers named such as model, task and answer may just be items.
+    if not is_long and not (
+        repeating and any(name.casefold().endswith("id") or table.is_text(name) for name in repeating + items)
+    ):
         _refuse_if_crossed(table, roles)
         return None
+    if not (scores or repeating or roles.item) and repeats(items[0]):
+        return None  # a remark, or an item of that name
+    persons = repeating or list(filter(None, persons))
     scores = [name for name in scores if not table.is_text(name)] or scores
-    persons = candidates(roles.id, names.PERSON) or [name for name in columns if not name and repeats(name)]
-    persons = list(filter(repeats, persons)) or persons * is_long
-    if not is_long and not persons:
-        return None
     if not items or not scores:
         raise InputError(
             f"{table.source} has a column {(items + scores)[0]!r}, but which holds the "
@@ -70,17 +75,17 @@ def _equivalent(table: Table, columns: list[str]) -> bool:
 
 
 def _refuse_if_crossed(table: Table, roles: Roles) -> None:
-    """Two columns that meet in nearly every pair of values, and never twice, are persons and items."""
+    """Two columns that never repeat a pair of values, though chance would, are persons and items."""
     columns, size = roles.open_columns(table), len(table.row_numbers)
-    if len(columns) > _MOST_COLUMNS_CROSSED or size < _FEWEST_ROWS_CROSSED or roles.items or roles.count:
+    if len(columns) > _MOST_COLUMNS_CROSSED or roles.items or roles.count:
         return
     if len(columns) < 3 - bool(roles.id) or names.named(names.COUNT, columns):
         return
     texts = {name: table.texts(name) for name in (*filter(None, [roles.id]), *columns)}
     kinds = {name: len(set(column)) for name, column in texts.items()}
     for first, second in combinations([name for name in texts if 2 * kinds[name] <= size], 2):
-        is_full = size <= kinds[first] * kinds[second] <= 1.5 * size
-        if is_full and len(set(zip(texts[first], texts[second], strict=True))) == size:
+        crowded = size <= kinds[first] * kinds[second] <= size * (size - 1) / 2 / TELLING_REPEATS
+        if crowded and len(set(zip(texts[first], texts[second], strict=True))) == size:
             raise InputError(
                 f"{table.source} has one row for each pair of {first!r} and {second!r}. If that is a row for "
                 f"each response, name its columns with {_OPTIONS}; if not, name its items with --items"
@@ -128,8 +133,8 @@ def pivot(table: Table, found: LongColumns, roles: Roles) -> tuple[Table, Roles,
     """The wide table, the roles of its columns, and a note that says what was done."""
     import pandas as pd
 
-    person_of_row, persons = pd.factorize(_keys(table, found.person))
-    item_of_row, items = pd.factorize(_keys(table, found.item))
+    person_of_row, persons = pd.factorize(_keys(table, found.person, ("", "NA")))
+    item_of_row, items = pd.factorize(_keys(table, found.item, ("",)))
     if len(persons) * len(items) > MAX_CELLS:
         raise InputError(
             f"{table.source} has {len(persons):,} persons and {len(items):,} items; the limit is "
@@ -182,10 +187,12 @@ def pivot(table: Table, found: LongColumns, roles: Roles) -> tuple[Table, Roles,
     return wide, replace(roles, id=id_column, item=None, score=None, ignored=ignored), note
 
 
-def _keys(table: Table, name: str | None) -> np.ndarray:
-    keys = ["1"] * len(table.row_numbers) if name is None else labels(table.texts(name))
-    if name is not None and "" in keys:
-        raise InputError(f"{table.place(keys.index(''), name)}: each response needs its person and its item")
+def _keys(table: Table, name: str | None, absent: tuple[str, ...]) -> np.ndarray:
+    if name is None:
+        return np.full(len(table.row_numbers), "1", object)
+    keys = labels(table.texts(name))
+    if rows := [keys.index(mark) for mark in absent if mark in keys]:
+        raise InputError(f"{table.place(min(rows), name)}: each response needs its person and its item")
     return np.array(keys, object)
 
 

@@ -15,9 +15,14 @@ PERSON = _set(
 )
 ITEM = _set("item question itm qid iid")
 LOOSE_ITEM = _set("variable var name key task problem exercise stimulus")  # in a wide table, anything
-SCORE = _set("resp response score scored value answer correct rating y result outcome points mark grade")
+SCORE = _set(
+    "resp response score scored value answer correct rating y result outcome points mark grade "
+    "acc accuracy itemscore itemresponse answeredcorrectly"
+)
 PACKED = _set("pattern patterns responses responsepattern responsestring string answers")
-COUNT = _set("freq frequency frequencies count counts n cases observed")
+COUNT = _set(
+    "freq frequency frequencies count counts n cases observed obs nobs persons people students respondents"
+)
 # Any name that holds one of these; the others must make up the whole name.
 _PLAIN_COVARIATE = _set("gender sex age ethnicity cov covariate")
 _COVARIATE = COUNT | _set(
@@ -25,7 +30,8 @@ _COVARIATE = COUNT | _set(
     "native school class classroom teacher grade year birth education educ edu income ses marital employment "
     "occupation religion treatment treat treated control condition arm cohort site centre center cluster "
     "stratum wave time timepoint occasion session semester booklet form version rater group grp subgroup "
-    "focal weight weights wt wgt total sum raw mean score theta ability rt duration date"
+    "focal weight weights wt wgt total sum raw mean score theta ability rt duration date "
+    "pattern percent expected"
 )
 _FILLER = _set(
     "id ids no nr num number code name label idx index is of in level type status years cat category"
@@ -49,8 +55,8 @@ def named(kind: frozenset[str], columns: Iterable[str]) -> list[str]:
 
 
 def covariates(columns: Sequence[str]) -> list[str]:
-    """The columns named like something other than an item. A series, such as class1 to class5, is items."""
-    telling = {name: {w for w in words(name) if w not in _FILLER and not w.isdigit()} for name in columns}
+    """The columns named like something other than an item. A series, such as age1 to age5, is items."""
+    telling = {name: {w for w in words(name) if w not in _FILLER} for name in columns}
     uses = Counter(word for own in telling.values() for word in own)
     uses["cov"] = 0  # the Item Response Warehouse's prefix
     lettered = sum(len(name) == 1 for name in columns) >= _FEWEST_IN_A_SERIES
@@ -62,5 +68,4 @@ def covariates(columns: Sequence[str]) -> list[str]:
             for word in (own if own <= _COVARIATE else own & _PLAIN_COVARIATE)
         )
         and not (lettered and len(name) == 1)
-        and not ("n" in own and name.casefold() != "n")
     ]

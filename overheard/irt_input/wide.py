@@ -47,11 +47,10 @@ def without_other_rows(table: Table, roles: Roles) -> tuple[Table, list[Note]]:
         for name in table.columns
         if not replace(table, columns={name: table.columns[name][1:50]}).is_text(name)
     ]
-    is_units = (
-        all(first.is_text(name) or texts[name] in ("", "-", "\u2013") for name in table.columns)
-        and any(texts[name] for name in numeric)
-        and (label in numeric or texts[label] in MISSING_WORDS or all(map(first.is_text, numeric)))
-    )
+    has_no_number = all(first.is_text(name) or texts[name] in ("", "-", "\u2013") for name in table.columns)
+    names_nobody = all(texts[name] in MISSING_WORDS for name in table.columns if name not in numeric)
+    is_all_words = len(numeric) > 1 and all(map(first.is_text, numeric))
+    is_units = has_no_number and any(texts[name] for name in numeric) and (names_nobody or is_all_words)
     start, stop = int(is_units or is_summary(0)), len(cells) - is_summary(-1)
     if not (dropped := table.row_numbers[:start] + table.row_numbers[stop:]):
         return table, []
@@ -154,7 +153,7 @@ def _counts(table: Table, name: str) -> np.ndarray:
 def _refuse_covariates(table: Table, suspects: list[str]) -> None:
     if suspects:
         first, every = suspects[0], ",".join(suspects)
-        role = "count" if names.named(names.COUNT | {"weight", "weights"}, [first]) else "group"
+        role = "count" if (names.COUNT | {"weight", "weights", "wt"}) & set(names.words(first)) else "group"
         first, every = (text if re.fullmatch(r"[\w,.]+", text) else repr(text) for text in (first, every))
         raise InputError(
             f"{table.source}: column {listing(map(repr, suspects))} is named like something other than an "

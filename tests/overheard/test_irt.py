@@ -96,6 +96,7 @@ def test_files_frames_and_arrays_agree(tmp_path):
         (lambda: irt.fit(pd.DataFrame({"a": [0, 1], "b": [1, "x"]})), "row 2, column 'b'"),
         (lambda: irt.fit({"Group": ["a", "b", None], "x": [0, 1, 1]}, "1d-group"), "row 3, column 'Group'"),
         (lambda: irt.fit([[0, 1], [1, 0]], "1d-dif", groups=["GA", "ga."]), "spell them alike"),
+        (lambda: irt.fit([[0, 1], [1, 0]], groups=["GA", "ga"]), "spell them alike"),
         (lambda: irt.score_one(irt.make_bank({"a": [0], "b": [0]}), {"a": 1, "b": "x"}), "column 'b'"),
         (lambda: irt.load_bank(PAPER), "not an item bank"),
         (lambda: irt.AdaptiveTest(irt.make_bank({"a": [0]})).record("a", 2), "from 0 to 1"),
@@ -165,7 +166,7 @@ def test_tables_of_another_shape_are_not_taken_for_scores():
     frame = pd.read_csv(PAPER)
     with pytest.raises(InputError, match="'Subject' differs for every person"):
         irt.fit(frame.head(25).assign(Subject=range(1, 26)))
-    with pytest.raises(InputError, match="pivot it"):
+    with pytest.raises(InputError, match="a row for each response"):
         irt.fit(frame.melt(id_vars=["id", "group"], var_name="what", value_name="got"))
     notes = irt.fit(pd.concat([frame, frame.head(1)])).notes
     assert [note.names for note in notes if note.kind == "repeated_id"] == [["1"]]

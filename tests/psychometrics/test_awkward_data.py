@@ -12,7 +12,7 @@ from psychometrics.errors import PsychometricsError
 from psychometrics.estimation import fit
 from psychometrics.responses import make_responses
 from psychometrics.screening import MODELS
-from psychometrics.simulation import draw_scores
+from psychometrics.simulation import draw_scores, give_adaptively
 
 
 @pytest.fixture
@@ -111,13 +111,8 @@ def test_sparse_adaptive_data_calibrate():
     generator = np.random.default_rng(2)
     steps, abilities = np.linspace(-3, 3, 55)[:, None], generator.normal(0, 1.5, (900, 1))
     full = draw_scores(abilities, steps, generator)
-    scores, aim, rows = np.full(full.shape, np.nan), np.zeros(900), np.arange(900)
-    for turn in range(12):
-        distance = np.abs(steps.T - aim[:, None] + generator.normal(0, 0.7, (900, 1)))
-        item = np.where(np.isnan(scores), distance, np.inf).argmin(axis=1)
-        scores[rows, item] = full[rows, item]
-        aim += (full[rows, item] - 0.5) * 4 / (turn + 2)
-    found = fit(make_responses(scores))
+    found = fit(make_responses(give_adaptively(full, steps, 12, generator)))
+    assert not found.warnings
     gaps = (np.array(list(found.steps.values())) - steps) / np.array(list(found.steps_se.values()))
     assert np.abs(gaps).max() < 4
 
