@@ -25,6 +25,7 @@ _EVENTS = frozenset(
 # Libraries read and write these in compiled code, which raises no event.
 _READ_UNSEEN = (".pt", ".pth", ".safetensors", ".onnx", ".tflite", ".keras", ".h5", ".hdf5", ".parquet")
 _GROUP = {"named": "code"}  # a plug-in's own file is noted once
+_LOOK_EVERY_S = 0.5
 
 _watches: list["Watch"] = []
 _busy = threading.local()
@@ -56,6 +57,7 @@ class Watch:
         self._noted: set[tuple[str, str, str]] = set()
         self._stamps: dict[Input, object] = {}
         self._started_ns, self._has_children = time.time_ns(), False
+        self._ended, self._looking = threading.Event(), threading.Lock()
         self._callers: set[FrameType] = set()
 
     def __enter__(self) -> Self:
@@ -72,11 +74,14 @@ class Watch:
         self._callers = set(_frames(sys._getframe()))
         _install_hook()
         _watches.append(self)
+        if self._stamps:
+            threading.Thread(target=self._keep_looking, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         if self in _watches:
             _watches.remove(self)
+            self._ended.set()
             self._callers.clear()
             self.note_alterations()
 
@@ -102,10 +107,17 @@ class Watch:
         self._add(file)
 
     def note_alterations(self) -> None:
-        for file, stamp in list(self._stamps.items()):
-            if stamp_of(path := self._start_folder / file.path) != stamp:
-                del self._stamps[file]
-                self._add(file._replace(kind="altered", sha256=sha256_of(path)))
+        with self._looking:
+            for file, stamp in self._stamps.copy().items():
+                if stamp_of(path := self._start_folder / file.path) != stamp:
+                    del self._stamps[file]
+                    self._add(file._replace(kind="altered", sha256=sha256_of(path)))
+
+    def _keep_looking(self) -> None:
+        """So that a program's log is known for an output even if the run is killed."""
+        with suppress(OSError):
+            while not self._ended.wait(_LOOK_EVERY_S):
+                self.note_alterations()
 
     def _add(self, file: Input) -> None:
         self.inputs.append(file)
