@@ -25,7 +25,7 @@ def texts_in_figures(page):
 
 def test_goodput_leads_where_the_share_of_slots_ranks_the_other_way(tmp_path):
     """In fades BPSK arrives in more slots than 16-QAM, and carries less."""
-    keys = ["pu.arrival_rate=0", "link.fading=rayleigh", "link.doppler_hz=50", "agent.access=[1,1,1]"]
+    keys = ["pu.arrival_rate=0", "link.fading=rayleigh", "link.path_loss_db=113", "agent.access=[1,1,1]"]
     options = [
         "--vary",
         "su.modulation_order=2,16",
