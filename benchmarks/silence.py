@@ -109,6 +109,8 @@ def trial(folder: Path, device: str, command: str, blow: str, whole_tree: bool) 
         if command == "resume":
             first = start(COMMANDS["run"])
             until(lambda: first.poll() is not None or (aired_at and Run(folder / "out").slots > 2), "began")
+            if first.poll() is not None:
+                raise Failed(f"it ended by itself: {first.communicate()[1]}")
             first.terminate()
             first.communicate()
             aired_at.clear()

@@ -55,7 +55,10 @@ def calibrate(
     """
     from overheard.bench import calibration
 
-    resolved = scenario_from(scenario, assignments, backend="hardware", bench=bench, paced=paced or None)
+    used = ["sensing.p_false_alarm"]  # it sets the threshold, with sensing on or off
+    resolved = scenario_from(
+        scenario, assignments, used=used, backend="hardware", bench=bench, paced=paced or None
+    )
     measured = calibration.calibrate(resolved, out, seconds)
     if as_json:
         print_json(measured)
