@@ -11,6 +11,10 @@ _DC_PIECE_S = 32e-6
 _DC_PIECES = 512
 _PHASOR_ROW = 512
 
+# glibc hands freed blocks back to the system until it has seen a larger one freed (see M_MMAP_THRESHOLD in
+# mallopt(3)), and faulting them in again nearly doubles the time at 10 MS/s. This one is never touched.
+np.empty(30 << 20, np.uint8)
+
 
 def tune(
     blocks: Iterable[Samples], rate_hz: float, offset_hz: float, new_rate_hz: float

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,3 +36,8 @@ def test_tuning_keeps_phase_and_drops_dc_and_what_lies_outside(offset_hz):
     wanted, outside = (tone(offset_hz + apart_hz, 10e6, 200_000) for apart_hz in (330e3, 1.02e6))
     result = tuned(0.1 * wanted + outside + (2 - 1j), 7, 10e6, offset_hz, 2e6)
     assert np.abs(result - 0.1 * tone(330e3, 2e6, 40_000))[500:-500].max() < 2e-3
+
+
+def test_reading_and_tuning_serve_other_decoders_without_our_modem():
+    code = "import sys, radio.recording, radio.tuner; assert 'radio.modem' not in sys.modules"
+    subprocess.run([sys.executable, "-P", "-c", code], check=True)
