@@ -4,6 +4,8 @@ import struct
 from collections.abc import Callable
 from typing import Literal, get_args
 
+import numpy as np
+
 Role = Literal["pu-tx", "pu-rx", "su-tx", "su-rx"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
@@ -56,6 +58,10 @@ COLUMNS: dict[Role, dict[str, str]] = {
         "unheard": "B",
     },
 }
+
+# A value that an agent logged.
+METRIC_NAME_BYTES = 32
+METRIC_ROW = np.dtype([("slot", "<u4"), ("name", f"S{METRIC_NAME_BYTES}"), ("value", "<f8")])
 
 # The `loss` column: why the modem lost the first frame that it lost in the data phase.
 LOSSES = ("none", "no preamble", "header", "crc", "clipping")
