@@ -28,10 +28,10 @@ class Radio(Protocol):
     block_samples: int  # known after `start`
 
     def tune(self, tuning: Tuning) -> None:
-        """Writes every setting that the streams depend on, and refuses what the device cannot do."""
+        """Sets all that can be set in silence, and refuses what the device cannot do."""
 
     def start(self) -> None:
-        """Starts both streams, and raises the transmit gain to the cap."""
+        """Tunes and calibrates the transmitter, raises its gain to the cap, and starts both streams."""
 
     def read(self) -> tuple[int | None, Samples]:
         """The next block, with the device's count of its first sample if it is timed."""

@@ -21,6 +21,7 @@ _MUTED_DB, _GAIN_STEP_DB = -89.75, 0.25
 _STATUS_REGISTER, _OVERFLOW, _UNDERFLOW = 0x80000088, 4, 1
 _RX_LO, _TX_LO = "altvoltage0", "altvoltage1"
 _TONE_GENERATORS = 4
+_CALIBRATE_ON_REQUEST, _CALIBRATE_NOW = "manual_tx_quad", "tx_quad"
 
 
 def check_address(address: str) -> None:
@@ -54,6 +55,7 @@ class Pluto:
         adi, self._iio = load_library()
         self._address = address
         self._rx_buffer = self._tx_buffer = None
+        self._found_calibration_mode: str | None = None
         try:
             self._sdr = adi.Pluto(uri=address)
         except Exception as error:
@@ -74,6 +76,7 @@ class Pluto:
         if tuning.max_power_db < _MUTED_DB:
             raise RadioError(f"a Pluto cannot go below max_power_db = {_MUTED_DB}")
         with self._failing_as(f"refused to tune to {tuning.frequency_hz / 1e6:g} MHz"):
+            self._put_off_calibration()
             # An oscillator that an earlier program powered down stays so, whatever else is set.
             self._power_down(_RX_LO, False)
             sdr.sample_rate = SAMPLE_RATE_HZ
@@ -89,10 +92,10 @@ class Pluto:
 
     def start(self) -> None:
         with self._failing_as("did not start streaming"):
-            # Not before now: the chip may calibrate its transmitter when that is tuned, and then it radiates.
             self._power_down(_TX_LO, False)
             self._sdr.tx_lo = round(self._tuning.frequency_hz)
             self._sdr.tx_rf_bandwidth = FILTER_BANDWIDTH_HZ
+            self._phy.attrs["calib_mode"].value = _CALIBRATE_NOW
             self._sdr.tx_hardwaregain_chan0 = _GAIN_STEP_DB * math.floor(
                 self._tuning.max_power_db / _GAIN_STEP_DB
             )
@@ -128,6 +131,8 @@ class Pluto:
         try:
             with self._failing_as("could not be muted"):
                 self._mute()
+                if self._found_calibration_mode is not None:  # the mode outlives the program
+                    self._phy.attrs["calib_mode"].value = self._found_calibration_mode
         finally:
             # A buffer that outlives its context crashes the interpreter.
             for buffer in (self._tx_buffer, self._rx_buffer):
@@ -142,6 +147,15 @@ class Pluto:
         self._power_down(_TX_LO, True)
         # The converter goes back to these whenever it has no buffer.
         self._sdr.dds_scales = [0] * _TONE_GENERATORS
+
+    def _put_off_calibration(self) -> None:
+        """In any other mode a new rate or bandwidth, even the receiver's, makes the chip radiate a tone."""
+        mode = self._phy.attrs["calib_mode"]
+        self._found_calibration_mode = self._found_calibration_mode or mode.value.split()[0]
+        mode.value = _CALIBRATE_ON_REQUEST
+        # The driver takes a mode that it does not know without complaint.
+        if not mode.value.startswith(_CALIBRATE_ON_REQUEST):
+            raise RadioError(f"the Pluto at {self._address} cannot tune in silence; update its firmware")
 
     def _power_down(self, oscillator: str, down: bool) -> None:
         self._phy.find_channel(oscillator, True).attrs["powerdown"].value = str(int(down))

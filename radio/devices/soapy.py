@@ -73,13 +73,15 @@ class Soapy:
 
     def tune(self, tuning: Tuning) -> None:
         device, self.block_samples = self._device, tuning.block_samples
+        self._frequency_hz = tuning.frequency_hz
         with self._failing_as("refused a setting"):
             if not self._transmits or not device.getNumChannels(_RX):
                 raise self._error("cannot both transmit and receive, which every role must")
             if not device.getFullDuplex(_TX, 0):
                 raise self._error("is half duplex, and takes far longer to switch than a slot allows")
             for direction, antenna in enumerate(self._antennas):
-                self._tune_direction(direction, antenna, tuning.frequency_hz)
+                self._prepare(direction, antenna)
+            self._tune_direction(_RX)
             rx_gains, tx_gains = device.getGainRange(_RX, 0), device.getGainRange(_TX, 0)
             if not rx_gains.minimum() <= tuning.rx_gain_db <= rx_gains.maximum():
                 raise self._error(f"needs rx_gain_db from {rx_gains.minimum():g} to {rx_gains.maximum():g}")
@@ -95,6 +97,8 @@ class Soapy:
     def start(self) -> None:
         device = self._device
         with self._failing_as("did not start streaming"):
+            # Not before now: a driver may calibrate the transmitter when it is tuned, with a tone.
+            self._tune_direction(_TX)
             # A driver may round the gain up to its next step.
             for below_db in (0.0, 0.25, 0.5, 1.0):
                 device.setGain(_TX, 0, self._tx_gain_db - below_db)
@@ -162,8 +166,8 @@ class Soapy:
                 cleanup.callback(self._device.deactivateStream, stream)
             self._mute()
 
-    def _tune_direction(self, direction: int, antenna: str, frequency_hz: float) -> None:
-        device = self._device
+    def _prepare(self, direction: int, antenna: str) -> None:
+        device, frequency_hz = self._device, self._frequency_hz
         ranges = device.getFrequencyRange(direction, 0)
         if not any(each.minimum() <= frequency_hz <= each.maximum() for each in ranges):
             raise self._error(f"cannot tune to {frequency_hz / 1e6:g} MHz")
@@ -174,11 +178,14 @@ class Soapy:
         device.setSampleRate(direction, 0, float(SAMPLE_RATE_HZ))
         if abs((rate_hz := device.getSampleRate(direction, 0)) / SAMPLE_RATE_HZ - 1) > _MAX_RATE_ERROR:
             raise self._error(f"samples at {rate_hz:.0f} Hz when asked for {SAMPLE_RATE_HZ}")
+
+    def _tune_direction(self, direction: int) -> None:
+        device = self._device
         # No filter may be narrower than the signal; some devices have none this narrow.
         least_hz = min((each.minimum() for each in device.getBandwidthRange(direction, 0)), default=None)
         if least_hz is not None:
             device.setBandwidth(direction, 0, max(float(FILTER_BANDWIDTH_HZ), least_hz))
-        device.setFrequency(direction, 0, float(frequency_hz))
+        device.setFrequency(direction, 0, float(self._frequency_hz))
 
     def _mute(self) -> None:
         if self._transmits:

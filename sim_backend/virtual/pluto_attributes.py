@@ -16,6 +16,10 @@ _LEAST_RATE_HZ, _LEAST_UNFILTERED_RATE_HZ, _MOST_RATE_HZ = 520_833, 2_083_333, 6
 _RX, _TX = (PHY, "INPUT", "voltage0"), (PHY, "OUTPUT", "voltage0")
 _RX_LO, _TX_LO = (PHY, "OUTPUT", "altvoltage0"), (PHY, "OUTPUT", "altvoltage1")
 _FILTER_ON: Key = (PHY, "INPUT", "out", "voltage_filter_fir_en")
+_CALIBRATION_MODE: Key = (PHY, "", "", "calib_mode")
+_CALIBRATION_MODES = ("auto", "manual", "manual_tx_quad")
+# Only in the last mode does a change of these leave the transmitter's calibration alone.
+_RECALIBRATING = ("sampling_frequency", "rf_bandwidth", "voltage_filter_fir_en")
 _TONES = [(DAC, "OUTPUT", f"altvoltage{number}") for number in range(4)]
 _TX_PATH_RATES = "BBPLL:983040000 DAC:122880000 T2:122880000 T1:61440000 TF:30720000 TXSAMP:30720000"
 
@@ -30,6 +34,7 @@ _FOUND: dict[Key, str] = {
     **{(*oscillator, "frequency"): "2400000000" for oscillator in (_RX_LO, _TX_LO)},
     **{(*oscillator, "powerdown"): "1" for oscillator in (_RX_LO, _TX_LO)},
     _FILTER_ON: "0",
+    _CALIBRATION_MODE: "auto",
     (PHY, "", "", "filter_fir_config"): "FIR Rx: 0,0 Tx: 0,0",
     (PHY, "", "", "tx_path_rates"): _TX_PATH_RATES,
     (PHY, "DEBUG", "", "loopback"): "0",
@@ -76,7 +81,10 @@ class PlutoAttributes:
     def write(self, key: Key, text: str) -> None:
         if key not in self._values or key[3].endswith("_available"):
             raise KeyError(key)
-        self._values[key] = self._applied(key, text)
+        before, self._values[key] = self._values[key], self._applied(key, text)
+        is_held = self._values[_CALIBRATION_MODE] == "manual_tx_quad"
+        if key[3] in _RECALIBRATING and self._values[key] != before and not is_held:
+            self._transceiver.calibrate_tx()
         self._knobs.tones_on = any(float(self._values[*tone, "scale"]) for tone in _TONES)
 
     def _applied(self, key: Key, text: str) -> str:
@@ -92,7 +100,8 @@ class PlutoAttributes:
                 knobs.rx_gain_db = round(_within(text, int(least), int(most)))
                 return f"{knobs.rx_gain_db:f} dB"
             case "frequency" if place == _TX_LO:
-                knobs.tx_frequency_hz = _within(text, 325e6, 3800e6)
+                is_automatic = self._values[_CALIBRATION_MODE] == "auto"
+                self._transceiver.tune_tx(_within(text, 325e6, 3800e6), recalibrates=is_automatic)
             case "frequency":
                 knobs.rx_frequency_hz = _within(text, 325e6, 3800e6)
                 gains = "[-1 1 73]" if knobs.rx_frequency_hz < 1.3e9 else "[-3 1 71]"
@@ -107,6 +116,10 @@ class PlutoAttributes:
                 self._values[*_RX, key[3]] = self._values[*_TX, key[3]] = text
             case "rf_bandwidth":
                 _within(text, 200e3, 20e6)
+            case "calib_mode" if text not in _CALIBRATION_MODES:
+                if text == "tx_quad":
+                    self._transceiver.calibrate_tx()
+                return self._values[key]  # the driver ignores a word that it does not know
             case "scale":
                 _within(text, 0, 1)
             case "gain_control_mode" if text not in ("manual", "slow_attack", "fast_attack", "hybrid"):

@@ -101,7 +101,7 @@ class VirtualSoapy:
             case "rx_gain":
                 knobs.rx_gain_db = value
             case "tx_frequency":
-                knobs.tx_frequency_hz = value
+                radio.tune_tx(value)
             case "rx_frequency":
                 knobs.rx_frequency_hz = value
             case "sample_rate":

@@ -1,7 +1,7 @@
 """What every virtual radio has, whatever its driver: gains, oscillators, queues, latency and faults."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from sim_backend.virtual.settings import Fault, VirtualSettings
 
 _FULL_SCALE = 2048
 _TUNED_WITHIN_HZ = 1000
+_CALIBRATED_WITHIN_HZ = 100e6  # in both ADI's and UHD's drivers of the AD9361
 # The converters' filters delay a burst by a few samples that no timestamp accounts for.
 _FILTER_DELAY_SAMPLES = 37
 _OVERHEARD_SAMPLES = 1024  # more than a beacon, which may straddle two blocks
@@ -51,6 +52,8 @@ class Transceiver:
     def __init__(self, name: str, air: Air, settings: VirtualSettings, nominal: Nominal) -> None:
         self.name, self.settings = name, settings
         self.knobs = Knobs()
+        self.calibration_tones: list[Knobs] = []  # as they stood for each
+        self._calibrated_at_hz = self.knobs.tx_frequency_hz
         self._air, self._nominal = air, nominal
         self._one_way = samples_in(settings.latency_s / 2)
         self._jitters = uniforms(stream(air.network.seed, f"jitter {name}"))
@@ -68,6 +71,16 @@ class Transceiver:
     @property
     def is_silent(self) -> bool:
         return not (self.knobs.tx_lo_on or self.knobs.tones_on)
+
+    def tune_tx(self, frequency_hz: float, recalibrates: bool = True) -> None:
+        self.knobs.tx_frequency_hz = frequency_hz
+        if recalibrates and abs(frequency_hz - self._calibrated_at_hz) > _CALIBRATED_WITHIN_HZ:
+            self.calibrate_tx()
+
+    def calibrate_tx(self) -> None:
+        """The quadrature calibration radiates a brief tone, and powers the oscillator up to do so."""
+        self._calibrated_at_hz = self.knobs.tx_frequency_hz
+        self.calibration_tones.append(replace(self.knobs))
 
     def open_rx(self, block_samples: int, depth: int) -> None:
         with self._air.changed:
