@@ -38,12 +38,12 @@ class SlippingFrontEnd(FrontEnd, Protocol):
     """One on a radio, where the host can lose samples and the two streams can slip against each other."""
 
     @property
-    def sound_from(self) -> int:
+    def valid_from(self) -> int:
         """The index since which nothing was lost. It lies far in the future while the radio times itself."""
 
     @property
     def hears_itself(self) -> bool:
         """Whether its own bursts can be decoded from what it receives."""
 
-    def doubt(self) -> None:
+    def resync(self) -> None:
         """Have the radio time itself again."""

@@ -41,7 +41,7 @@ class SharedRadio:
         stream, why = self.stream, "the run was stopped"
         try:
             stream.start()
-            while stream.received_until < stream.sound_from and not stop.is_set():
+            while stream.received_until < stream.valid_from and not stop.is_set():
                 stream.feed()
                 stream.read()
                 stream.check(now=False)
@@ -147,16 +147,16 @@ class RadioFrontEnd:
         return max(self._stream.writable_from - zero - self._received_until, 0)
 
     @property
-    def sound_from(self) -> int:
+    def valid_from(self) -> int:
         zero = self._radio._started()
-        return self._stream.sound_from - zero
+        return self._stream.valid_from - zero
 
     @property
     def hears_itself(self) -> bool:
         return self._stream.hears_itself
 
-    def doubt(self) -> None:
-        self._stream.doubt()
+    def resync(self) -> None:
+        self._stream.resync()
 
     def send(self, start: int, samples: Samples) -> None:
         zero = self._open()
@@ -172,7 +172,7 @@ class RadioFrontEnd:
             raise ValueError(f"sample {start} is gone: the last receive ended at {self._received_until}")
         self._start, self.awaited = start, start + count
         samples, whole = self._radio._collect(start, count)
-        intact = whole and not self._dropped and self.sound_from <= self._received_until
+        intact = whole and not self._dropped and self.valid_from <= self._received_until
         self._start = self._received_until = start + count
         self._dropped = False
         return Received(samples, intact)

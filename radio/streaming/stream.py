@@ -30,7 +30,7 @@ def queue_blocks(turnaround_samples: int, block_samples: int) -> int:
 
 
 class RadioStream:
-    """One thread calls `feed`, `read` and `check` in turn. Any thread may `schedule` and `doubt`.
+    """One thread calls `feed`, `read` and `check` in turn. Any thread may `schedule` and `resync`.
 
     Samples go to the radio as far ahead as the turnaround allows, which leaves the host the most time.
     With `finds_turnaround`, each slip adds a block to it, until it is one that this host can hold.
@@ -48,7 +48,7 @@ class RadioStream:
     ) -> None:
         self.name, self.turnaround_samples, self.limits = name, turnaround_samples, limits
         self.received_until = self.streamed_samples = 0
-        self.sound_from = NEVER  # no sample was lost from this index on, and bursts land where they should
+        self.valid_from = NEVER  # no sample was lost from this index on, and bursts land where they should
         self.hears_itself = True
         self.slips = 0
         self._radio, self._renew, self._finds_turnaround = radio, renew, finds_turnaround
@@ -58,7 +58,7 @@ class RadioStream:
         self._bursts: list[tuple[int, Samples]] = []  # by transmit index
         self._last_burst_end = 0
         self._unchecked_blocks = self._troubled_samples = 0
-        self._doubted = False
+        self._must_resync = False
 
     @property
     def block_samples(self) -> int:
@@ -98,9 +98,9 @@ class RadioStream:
         with self._lock:
             return self._offset is not None and self._add(start - self._offset, samples)
 
-    def doubt(self) -> None:
+    def resync(self) -> None:
         """A burst was not heard in its place, so the streams have slipped, whatever the device says."""
-        self._doubted, self.sound_from = True, NEVER
+        self._must_resync, self.valid_from = True, NEVER
 
     def feed(self) -> None:
         self._renew()
@@ -122,7 +122,7 @@ class RadioStream:
         start, block = self._radio.read()
         if start is None:
             start = self.received_until
-        self._doubted |= start != self.received_until
+        self._must_resync |= start != self.received_until
         self.received_until = start + len(block)
         self.streamed_samples += len(block)
         self._unchecked_blocks += 1
@@ -133,13 +133,13 @@ class RadioStream:
 
     def check(self, now: bool) -> None:
         """Asks the device for slips: every few blocks, and `now` if samples are about to be relied on."""
-        if now or self._doubted or self._unchecked_blocks >= _BLOCKS_BETWEEN_CHECKS:
+        if now or self._must_resync or self._unchecked_blocks >= _BLOCKS_BETWEEN_CHECKS:
             self._unchecked_blocks = 0
-            if self._radio.has_slipped() or self._doubted:
+            if self._radio.has_slipped() or self._must_resync:
                 self._recover()
 
     def _recover(self) -> None:
-        self._doubted = False
+        self._must_resync = False
         if self._offset is not None:
             self.slips += 1
         if self._finds_turnaround and (self._offset is not None or self._radio.timed):
@@ -149,9 +149,9 @@ class RadioStream:
         with self._lock:
             self._bursts.clear()
             if self._radio.timed and self._offset is not None:
-                self.sound_from = max(self.writable_from, self.received_until)
+                self.valid_from = max(self.writable_from, self.received_until)
             else:
-                self._offset, self.sound_from = None, NEVER
+                self._offset, self.valid_from = None, NEVER
                 self._sounder.restart()
 
     def _listen_for_echo(self, start: int, block: Samples) -> None:
@@ -165,12 +165,12 @@ class RadioStream:
         if self._radio.has_slipped():
             self._recover()
         else:
-            # A probe airs after whatever was lost before it was sent, so its echo ends the doubt.
-            self._offset, self.sound_from = offset, self._sounder.last_end + offset
+            # A probe airs after whatever was lost before it was sent, so its echo ends the resync.
+            self._offset, self.valid_from = offset, self._sounder.last_end + offset
 
     def _watch_for_lasting_trouble(self) -> None:
         self._troubled_samples += self.block_samples
-        if self.received_until - self.sound_from >= _STEADY_BLOCKS * self.block_samples:
+        if self.received_until - self.valid_from >= _STEADY_BLOCKS * self.block_samples:
             self._troubled_samples = 0
         elif self._troubled_samples > _GIVE_UP_SAMPLES:
             if self._sounder.failed_volleys >= _VOLLEYS_BEFORE_TRUSTING_TIME and self._offset is None:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from mac.frames import Feedback, decode
-from mac.radio_port import COUNTDOWN_SLOTS
 from mac.slot_plan import SlotPlan
+from mac.sync.joining import COUNTDOWN_SLOTS
 from radio.frontend import Samples
 from radio.modem.receiver import Receiver
 from radio.units import NOISE_FLOOR_DBFS, SAMPLE_RATE_HZ, TX_FULL_SCALE_DBM, db_to_amplitude, received_dbfs

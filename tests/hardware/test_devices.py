@@ -30,7 +30,7 @@ def test_no_sample_airs_above_the_cap_and_closing_leaves_the_radio_silent(tmp_pa
             stream.start()
             sent = False
             while not (sent and stream.is_drained):
-                if not sent and stream.received_until > stream.sound_from:
+                if not sent and stream.received_until > stream.valid_from:
                     aired.clear()
                     shout = np.repeat(np.complex64([0.001, 0.5j, 40, -3 - 4j, np.nan, np.inf, 0.5]), 10)
                     assert not stream.schedule(stream.writable_from - 1, shout)
@@ -53,7 +53,7 @@ def test_a_pluto_works_again_after_our_own_muting_and_leaks_while_it_is_on(tmp_p
         for _ in range(2):
             with streaming(rig, "one", radios.address("one"), TURNAROUND) as stream:
                 stream.start()
-                while stream.received_until < stream.sound_from:
+                while stream.received_until < stream.valid_from:
                     stream.feed()
                     _, block = stream.read()
                 # 5 dBm over 100 dB, beside the receiver's own offset of -50 dBFS.
