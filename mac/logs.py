@@ -19,6 +19,8 @@ COLUMNS: dict[Role, dict[str, str]] = {
         "sent": "?",
         "acked": "?",
         "heard_arq": "B",
+        "dropped": "I",
+        "heard_su": "?",
     },
     "pu-rx": {
         "slot": "I",
@@ -45,6 +47,7 @@ COLUMNS: dict[Role, dict[str, str]] = {
         "max_frames": "H",
         "heard_report": "?",
         "unheard": "B",
+        "energy_db": "f",
     },
     "su-rx": {
         "slot": "I",

@@ -1,4 +1,4 @@
-"""The primary user: a queue with stop-and-wait ARQ. Several pairs own the slots in turn."""
+"""The primary user's two nodes, with stop-and-wait ARQ. Several pairs own the slots in turn."""
 
 import math
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from mac.frames import SEQUENCE_MODULUS, Feedback, Packet
 from mac.logs import LoggingRole
 from mac.observation import Arq, Cqi
+from mac.packet_queue import LimitedQueue, Limits
+from mac.protocols import PrimaryUser, PuObservation
 
 # Reading a member off its enum costs more than the rest of most lines here.
 _NONE, _ACK, _NACK, _MISSED = Arq.NONE, Arq.ACK, Arq.NACK, Arq.MISSED
@@ -13,40 +15,67 @@ _GOOD, _BAD = Cqi.GOOD, Cqi.BAD
 
 
 class PuTransmitter(LoggingRole):
-    """Sends the head of its queue in each of its slots, unless it has just heard a bad CQI.
+    """Sends the head of its queue in those of its slots that `protocol` chooses.
 
-    So silence on a good channel always means an empty queue, which the SU's guard relies on.
+    With no protocol, that is each one unless it has just heard a bad CQI. So silence on a good channel then
+    always means an empty queue.
     """
 
     role = "pu-tx"
 
-    def __init__(self, index: int, pu_count: int, arrivals: Iterator[int]) -> None:
+    def __init__(
+        self,
+        index: int,
+        pu_count: int,
+        arrivals: Iterator[int],
+        protocol: PrimaryUser | None = None,
+        limits: Limits | None = None,
+    ) -> None:
         super().__init__(index)
         self.queue = 0
-        self._pu_count = pu_count
-        self._arrivals = arrivals
+        self.senses_su = protocol is not None and protocol.senses_su
+        self._has_queue = protocol is None or protocol.has_queue
+        self._pu_count, self._arrivals, self._protocol = pu_count, arrivals, protocol
+        self._limited = LimitedQueue(limits) if limits and limits != Limits() else None
         self._head = Packet(index, 0)
-        self._channel_good = True
-        self._sent = False
+        self._last_arq, self._cqi = _MISSED, _GOOD
+        self._sent = self._heard_su = False
 
     def send_data(self, slot: int) -> Packet | None:
         """A packet goes out with a lead-in before it."""
-        self._sent = self.queue > 0 and self._channel_good and slot % self._pu_count == self.index
-        if self.spoiled:
-            self._sent = False
+        if slot % self._pu_count != self.index:
+            return None
+        if self._protocol is None:
+            sends = self.queue > 0 and self._cqi is _GOOD
+        else:
+            seen = PuObservation(slot, self.queue, self._last_arq, self._cqi, self._heard_su)
+            sends = self._protocol.sends(seen) and (self.queue > 0 or not self._has_queue)
+        self._sent = sends and not self.spoiled
         return self._head if self._sent else None
 
-    def hear_feedback(self, slot: int, feedback: Feedback | None) -> None:
+    def listens(self, slot: int) -> bool:
+        """After `send_data`: whether it senses this slot's data phase. It cannot while it sends."""
+        return self.senses_su and not self._sent and slot % self._pu_count == self.index
+
+    def hear_feedback(self, slot: int, feedback: Feedback | None, heard_su: bool = False) -> None:
         """Ends the slot. A packet that arrives now can be sent from this PU's next slot."""
-        acked, heard, self._channel_good = False, _MISSED, True
-        if feedback is not None:
-            heard = feedback.arq
-            self._channel_good = feedback.cqi is _GOOD
-            acked = self._sent and heard is _ACK
-        arrivals = next(self._arrivals) if slot % self._pu_count == self.index else 0
-        self._rows += self._pack(slot, self.spoiled, self.queue, arrivals, self._sent, acked, heard)
-        self.queue += arrivals - acked
-        if acked:
+        sent, queue = self._sent, self.queue
+        heard, self._cqi = (_MISSED, _GOOD) if feedback is None else (feedback.arq, feedback.cqi)
+        head_left = acked = sent and heard is _ACK
+        arrivals = dropped = 0
+        if slot % self._pu_count == self.index:
+            self._last_arq, self._heard_su = heard, heard_su
+            if not self._has_queue:
+                arrivals, dropped, head_left = int(sent), int(sent and not acked), sent
+            else:
+                arrivals = next(self._arrivals)
+                if self._limited is not None:
+                    dropped, head_left = self._limited.step(
+                        slot, slot + self._pu_count, sent, acked, arrivals
+                    )
+        self._rows += self._pack(slot, self.spoiled, queue, arrivals, sent, acked, heard, dropped, heard_su)
+        self.queue = queue + arrivals - acked - dropped
+        if head_left:
             self._head = Packet(self.index, (self._head.sequence + 1) % SEQUENCE_MODULUS)
         self.spoiled = self._sent = False
 

@@ -1,23 +1,24 @@
 """The secondary user, which always has something to send."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
 
 from mac.frames import Feedback, Report
 from mac.logs import LoggingRole
-from mac.observation import Arq, Cqi, FeedbackSystem, Observation, Outcome, Sensed, observation_of
+from mac.metric_log import MetricLog
+from mac.observation import Arq, Cqi, Decision, FeedbackSystem, Observation, Outcome, Sensed, observation_of
 from mac.slot_plan import Setting
-from mac.tuning import Burst, Transmission, Tuner
+from mac.tuning import BadAccessError as BadAccessError
+from mac.tuning import Burst, SettingLimits, Transmission, Tuner
+from radio.frontend import Samples
 
 # However the link fades, a PU then passes unnoticed in about one slot of this many at most.
 HIDDEN_ROUNDS = 32
 
 _MISSED, _HIDDEN, _UNKNOWN = Arq.MISSED, Arq.HIDDEN, Cqi.UNKNOWN
-
-
-class BadAccessError(ValueError):
-    """An agent answered with something other than a probability."""
+# Half the cost of a named tuple's own constructor, which runs in Python.
+_new: Callable[..., Any] = tuple.__new__
 
 
 class Protector(Protocol):
@@ -49,9 +50,14 @@ class SuTransmitter(LoggingRole):
         guards: Sequence[Protector] = (),
         turns: int = 1,
         tuner: Tuner | None = None,
+        limits: SettingLimits | None = None,
     ) -> None:
+        """`limits` hold a setting that the agent chooses."""
         super().__init__(index)
-        self._burst, self._tuner = Burst(setting), tuner
+        self.metrics = MetricLog()
+        self._burst = self._fixed_burst = Burst(setting)
+        self._tuner, self._limits = tuner, limits
+        self._is_tuned = False
         self._pu_count, self._turns = pu_count, turns
         self._uses_arq, self._uses_cqi = system != "cqi", system != "arq"
         self._draws = draws
@@ -63,13 +69,26 @@ class SuTransmitter(LoggingRole):
         self._asked = self._access = 0.0
         self._guarded = self._sent = False
 
-    def observe(self, slot: int, sensed: Sensed) -> Observation:
+    def observe(
+        self, slot: int, sensed: Sensed, energy_db: float | None = None, iq: Samples | None = None
+    ) -> Observation:
         self._slot, self._owner = slot, slot % self._pu_count
-        self._seen = observation_of(self._last_arq[self._owner], self._next_cqi, sensed)
-        return self._seen
+        arq, cqi = self._last_arq[self._owner], self._next_cqi
+        if energy_db is not None:
+            energy_db = round(energy_db, 2)  # so that a replay from the log gives the same
+        state = observation_of(arq, cqi, sensed).state
+        seen = self._seen = _new(Observation, (arq, cqi, sensed, state, slot, energy_db, iq))
+        return seen
 
-    def send_data(self, access: float) -> Burst | None:
+    def log_metric(self, name: str, value: float) -> None:
+        self.metrics.add(self._slot, name, value)
+
+    def send_data(self, decision: float | Decision) -> Burst | None:
         """How to fill the data phase, or None for silence."""
+        access, setting = decision if isinstance(decision, Decision) else (decision, None)
+        if setting is not None:
+            assert self._limits is not None
+            setting = self._limits.hold(setting)
         try:
             is_probability = 0.0 <= access <= 1.0
         except (TypeError, ValueError):
@@ -85,10 +104,19 @@ class SuTransmitter(LoggingRole):
         self._access = access
         # One draw a slot, used or not, so that agents compared on a seed meet the same luck.
         self._sent = bool(next(self._draws) < access)
-        if self._sent and self._tuner is not None:
-            burst = self._tuner.next_burst()
-            self._sent, self._burst = burst is not None, burst or self._burst
-        return self._burst if self._sent else None
+        if not self._sent:
+            return None
+        self._is_tuned = setting is None and self._tuner is not None
+        if setting is not None:
+            self._burst = Burst(setting)
+        elif self._tuner is None:
+            self._burst = self._fixed_burst
+        elif (burst := self._tuner.next_burst()) is None:
+            self._sent = False
+            return None
+        else:
+            self._burst = burst
+        return self._burst
 
     def hear_feedback(
         self, from_owner: Feedback | None, from_next_owner: Feedback | None, report: Report | None
@@ -104,23 +132,27 @@ class SuTransmitter(LoggingRole):
         self._last_arq[self._owner] = arq
         self._next_cqi = from_next_owner.cqi if self._uses_cqi and from_next_owner is not None else _UNKNOWN
 
-        delivered: bool | None = False
-        heard_pu = None
-        if self._sent:
+        seen, sent, (setting, max_frames) = self._seen, self._sent, self._burst
+        own: tuple[Any, ...] = False, arq, repeat, None, None, None, 0
+        if sent:
             report = None if self.spoiled else report
-            delivered = None if report is None else report.frames > 0
-            if report is not None and (report.heard_pu or not report.pu_hidden):
-                heard_pu = report.heard_pu
-            if self._tuner is not None:
+            if report is None:
+                own = None, arq, repeat, None, setting, None, 0
+            else:
+                _, _, frames, snr_db, heard_pu, pu_hidden = report
+                known = heard_pu if heard_pu or not pu_hidden else None
+                measured = None if math.isnan(snr_db) else snr_db
+                own = frames > 0, arq, repeat, known, setting, measured, frames * setting.frame_bytes
+            if self._is_tuned and self._tuner is not None:
                 self._tuner.learn(_transmission(self._burst, report, arq))
-        outcome = Outcome(self._seen, self._access, self._sent, delivered, arq, repeat, heard_pu)
+        outcome: Outcome = _new(Outcome, (seen, self._access, sent, *own))
         if self._guards:
             self._guards[self._owner].learn(outcome)
-        (power_dbm, order, frame_bytes), max_frames = self._burst
+        power_dbm, order, frame_bytes = setting
         self._rows += self._pack(
             self._slot,
             self.spoiled,
-            self._seen.state,
+            seen.state,
             self._asked,
             self._guarded,
             self._sent,
@@ -131,6 +163,7 @@ class SuTransmitter(LoggingRole):
             max_frames,
             self._sent and report is not None,
             self.unheard,
+            math.nan if seen.energy_db is None else seen.energy_db,
         )
         self.spoiled = False
         return outcome

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mac.frames import Feedback, Packet, Report, encoded_bytes, mark_payload
 from mac.logs import Role
+from mac.observation import Setting as Setting
 from radio.chirp import Chirp
 from radio.modem.layout import MAX_PAYLOAD_BYTES, burst_samples
 from radio.units import SAMPLE_RATE_HZ
@@ -22,14 +23,6 @@ _BASE_MARGIN_SAMPLES = 20
 _MIN_WINDOW_SAMPLES = 128
 _MARGINS_PER_WINDOW = 6
 _SLOTS_OF_DRIFT_IN_MARGIN = 8
-
-
-class Setting(NamedTuple):
-    """How a node sends."""
-
-    power_dbm: float
-    modulation_order: int
-    frame_bytes: int
 
 
 class Span(NamedTuple):

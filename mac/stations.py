@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import TypeVar
 
-from mac.frames import Feedback, Packet, Report, SuData
-from mac.iq_port import Heard, IqPort
+from mac.frames import Feedback, Frame, Packet, Report, SuData
+from mac.iq_port import IqPort
 from mac.observation import Decider, Sensed
 from mac.own_bursts import of_lost_packet
 from mac.primary import PuReceiver, PuTransmitter
 from mac.secondary import SuReceiver, SuTransmitter
-from mac.sensing import Sensor
+from mac.sensing import SU_HEARD_DB, Sensor, energy_db
 from mac.slot_plan import GOOD_CQI_ESN0_DB, LEAD_IN_ESN0_DB, PU_ORDER, Setting, SlotPlan, Span
 
 Answer = TypeVar("Answer", Feedback, Report)
@@ -29,16 +29,23 @@ def pu_transmitter_slot(role: PuTransmitter, port: IqPort, plan: SlotPlan, power
     if (slot + 1) % plan.pu_count == role.index:
         port.send_chirp(plan.pilot, power_dbm)
     beacon, own_feedback = plan.feedback[0], plan.feedback[role.index]
-    port.listen(beacon, own_feedback)
-    role.hear_feedback(slot, _answer(port.demodulate(beacon, own_feedback), Feedback, role.index, slot))
+    listens = role.listens(slot)
+    port.listen(plan.data if listens else beacon, own_feedback)
+    heard_su = listens and energy_db(port.chirp_window(plan.data)) >= SU_HEARD_DB
+    feedback = _answer(_frames_in(port, plan, {beacon, own_feedback}), Feedback, role.index, slot)
+    role.hear_feedback(slot, feedback, heard_su)
 
 
 def pu_receiver_slot(role: PuReceiver, port: IqPort, plan: SlotPlan, power_dbm: float) -> None:
     slot = port.slot
     if role.index == 0:
         port.listen(plan.lead_in, plan.pilot)
-    else:
+    elif plan.marks or not port.locked or role.index in (slot % plan.pu_count, (slot + 1) % plan.pu_count):
         _follow_beacon_and_listen(port, plan, plan.pilot)
+    else:
+        beacon = plan.feedback[0].shifted(-plan.slot_samples)
+        port.listen(beacon, beacon)
+        port.demodulate(beacon, beacon)
     lead_in, packet, pilot_good, snr_db, loss = False, None, None, math.nan, 0
     if slot % plan.pu_count == role.index:
         lead_in = _hears_chirp(port, plan.lead_in)
@@ -62,14 +69,19 @@ def su_transmitter_slot(
     plan: SlotPlan,
     agents: Sequence[Decider],
     sensor: Sensor | None,
+    gives_iq: bool = False,
 ) -> None:
     slot = port.slot
     owner, next_owner = slot % plan.pu_count, (slot + 1) % plan.pu_count
-    sensed = Sensed.OFF
-    if sensor is not None:
+    if sensor is None:
+        seen = role.observe(slot, Sensed.OFF)
+    else:
         port.listen(plan.lead_in, plan.lead_in)
-        sensed = Sensed.BUSY if sensor.is_busy(port.chirp_window(plan.lead_in)) else Sensed.IDLE
-    burst = role.send_data(agents[owner].act(role.observe(slot, sensed)))
+        window = port.chirp_window(plan.lead_in)
+        sensed = Sensed.BUSY if sensor.is_busy(window) else Sensed.IDLE
+        iq = window.copy() if gives_iq else None
+        seen = role.observe(slot, sensed, energy_db(window, sensor.noise_power), iq)
+    burst = role.send_data(agents[owner].act(seen))
     if burst is not None:
         port.send_data(
             SuData(role.index), min(plan.frames_that_fit(burst.setting), burst.max_frames), burst.setting
@@ -77,7 +89,7 @@ def su_transmitter_slot(
     port.vouch()
     beacon, own_report = plan.feedback[0], plan.report[role.index]
     port.listen(beacon, own_report)
-    heard = port.demodulate(beacon, own_report)
+    heard = _frames_in(port, plan, {beacon, plan.feedback[owner], plan.feedback[next_owner], own_report})
     port.check_others()
     outcome = role.hear_feedback(
         _answer(heard, Feedback, owner, slot),
@@ -109,12 +121,21 @@ def _follow_beacon_and_listen(port: IqPort, plan: SlotPlan, last: Span) -> None:
         port.listen(plan.lead_in, last)
 
 
+def _frames_in(port: IqPort, plan: SlotPlan, mini_slots: set[Span]) -> list[Frame]:
+    """Among many pairs, most of the mini-slots between these are of no use to the node."""
+    spans = sorted(mini_slots)
+    if plan.marks or not port.locked or plan.pu_count + plan.su_count <= len(spans):
+        return port.demodulate(spans[0], spans[-1]).frames
+    # The beacon comes last, as following it may move the others.
+    return [frame for span in reversed(spans) for frame in port.demodulate(span, span).frames]
+
+
 def _hears_chirp(port: IqPort, span: Span) -> bool:
     return port.chirp_esn0_db(span) >= LEAD_IN_ESN0_DB
 
 
-def _answer(heard: Heard, kind: type[Answer], node: int, slot: int) -> Answer | None:
-    for frame in heard.frames:
+def _answer(heard: list[Frame], kind: type[Answer], node: int, slot: int) -> Answer | None:
+    for frame in heard:
         if isinstance(frame, kind) and frame.node == node and frame.slot == slot:
             return frame
     return None

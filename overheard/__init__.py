@@ -11,15 +11,21 @@ if TYPE_CHECKING:
     from learning.access.agent import Context as Context
     from learning.access.deep.background import Background as Background
     from learning.engines.engine import Engine as Engine
+    from learning.engines.engine import EngineOptions as EngineOptions
     from learning.engines.engine import Measurement as Measurement
     from learning.engines.engine import Setting as Setting
     from learning.engines.engine import Task as Task
     from learning.engines.engine import Weights as Weights
     from mac.observation import Arq as Arq
     from mac.observation import Cqi as Cqi
+    from mac.observation import Decision as Decision
     from mac.observation import Observation as Observation
     from mac.observation import Outcome as Outcome
     from mac.observation import Sensed as Sensed
+    from mac.protocols import PrimaryUser as PrimaryUser
+    from mac.protocols import PuContext as PuContext
+    from mac.protocols import PuObservation as PuObservation
+    from mac.protocols import PuOptions as PuOptions
     from overheard.bounds import theory as theory
     from overheard.checking.check import check_agent as check_agent
     from overheard.environment import AccessEnv as AccessEnv
@@ -47,8 +53,9 @@ if TYPE_CHECKING:
 _NAMES = {
     "learning.access.agent": ("Agent", "AgentOptions", "Context"),
     "learning.access.deep.background": ("Background",),
-    "learning.engines.engine": ("Engine", "Measurement", "Setting", "Task", "Weights"),
-    "mac.observation": ("Arq", "Cqi", "Observation", "Outcome", "Sensed"),
+    "learning.engines.engine": ("Engine", "EngineOptions", "Measurement", "Setting", "Task", "Weights"),
+    "mac.observation": ("Arq", "Cqi", "Decision", "Observation", "Outcome", "Sensed"),
+    "mac.protocols": ("PrimaryUser", "PuContext", "PuObservation", "PuOptions"),
     "overheard.bounds": ("theory",),
     "overheard.checking.check": ("check_agent",),
     "overheard.environment": ("AccessEnv",),

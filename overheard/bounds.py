@@ -18,6 +18,10 @@ USED_KEYS = ("channel.model",)  # theory has no back end
 _DEFAULTS = flatten(Scenario().as_tables())
 _MUST_BE_DEFAULT = {
     "pu.traffic": "arrivals are Bernoulli",
+    "pu.mac": "the PU sends whenever it can",
+    "pu.retry_limit": "the PU drops no packet",
+    "pu.buffer_packets": "the PU drops no packet",
+    "pu.deadline_slots": "the PU drops no packet",
     "pu.count": "there is one PU",
     "su.count": "there is one SU",
     "channel.feedback_loss": "feedback is never lost",

@@ -87,7 +87,7 @@ class AccessEnv(gymnasium.Env[Features, Any]):
         )
         self._simulation = Simulation(scenario)
         self._tally = Tally(scenario, self._simulation.plan.slot_s)
-        weight = scenario.agent.reward_weight
+        weight = scenario.for_su(0).agent.reward_weight
         self._reward = DeliveryReward() if weight is None else PaperReward(weight)
         [seen] = self._simulation.channel.open_slot()
         return _FEATURES[seen.state].copy(), {"seed": seed}

@@ -1,5 +1,8 @@
 """An energy detector with a constant false-alarm rate."""
 
+import math
+from statistics import NormalDist
+
 import numpy as np
 import scipy
 
@@ -7,6 +10,7 @@ from radio.frontend import Samples
 
 # Probabilities of exactly 0 or 1 would need an infinite threshold or signal.
 _NEVER = 1e-12
+_normal_quantile = NormalDist().inv_cdf
 
 
 def energy_about_mean(samples: Samples) -> float:
@@ -39,6 +43,17 @@ class EnergyDetector:
         if noncentrality > 100 * quantile:
             return 1.0
         return 1.0 - float(scipy.special.chndtr(quantile, self._freedom, noncentrality))
+
+    def power_at(self, share_above: float, energy_to_noise: float, noise_rise: float = 1.0) -> float:
+        """The window's mean power, in noise powers, that this share of windows exceed.
+
+        Patnaik's central chi-square of the same mean and variance, by Wilson and Hilferty's cube root.
+        """
+        noncentrality = 2 * energy_to_noise / noise_rise
+        mean = self._freedom + noncentrality
+        spread = 2 * (mean + noncentrality) / (9 * mean * mean)
+        root = 1 - spread - _normal_quantile(max(share_above, _NEVER)) * math.sqrt(spread)
+        return noise_rise * mean * root**3 / self._freedom
 
     def energy_to_noise_for(self, p_detect: float) -> float:
         target = min(p_detect, 1 - _NEVER)

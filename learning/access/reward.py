@@ -83,7 +83,7 @@ class PricedReward:
 
     def lesson(self, outcome: Outcome) -> Lesson | None:
         """Call it once for each slot, in order. None if the feedback that would tell was missed."""
-        seen, access, sent, _, arq, _, _ = outcome
+        seen, access, sent, arq = outcome.seen, outcome.access, outcome.sent, outcome.arq
         free = was_free(outcome)
         # With CQI alone most free slots go unnoticed, so all that looked free stand in for them.
         if (seen.sensed is not _BUSY if arq is _HIDDEN else free) and seen.cqi is not _BAD:

@@ -1,5 +1,7 @@
 """Keeps a PU's queue stable whatever the agent does. docs/guard.md has the argument; constants are ours."""
 
+import math
+
 from mac.observation import Arq, Cqi, FeedbackSystem, Observation, Outcome, Sensed
 from mac.protection.fades import Fades
 from mac.protection.harm import CONTROL_PERIOD_SLOTS, Harm
@@ -33,7 +35,8 @@ class Guard:
     Without credit it is silent. Where it must send to learn more, it tries after ever longer pauses.
     """
 
-    def __init__(self, system: FeedbackSystem) -> None:
+    def __init__(self, system: FeedbackSystem, retry_limit: float = math.inf) -> None:
+        """`retry_limit` is the PU's."""
         self.credit = FIRST_CREDIT
         self.fades = Fades()  # those that no CQI announced
         self.harm = Harm()
@@ -42,6 +45,7 @@ class Guard:
         self._slot = self._paused_until = self._pauses = self._busy_slots = 0
         self._missed_slots = MAX_MISSED_SLOTS
         self._retry_slot = -1  # a slot in which the PU is known to hold a packet
+        self._retry_limit, self._failures = retry_limit, 0
         self._in_fade = False
         self._fade_charge = self._credit_per_fade = 0.0
 
@@ -72,7 +76,7 @@ class Guard:
             if arq is _NONE:
                 if self._busy_slots and not self._fade_charge:
                     self._busy_slots = 0
-                    self.harm.end_busy_period()
+                    self.harm.forget()
                 if self.credit < MAX_CREDIT:
                     self._earn(CREDIT_PER_EMPTY_SLOT)
             elif self._fade_charge and self.credit > -(_DEBT_FADES + self._pauses) * self._credit_per_fade:
@@ -83,15 +87,16 @@ class Guard:
     def _judge_packet(self, lost: bool, overlapped: bool) -> None:
         harm = self.harm
         self._busy_slots += 1
-        if lost:
+        self._failures = self._failures + 1 if lost else 0
+        if 0 < self._failures <= self._retry_limit:
             self._retry_slot, self._in_fade = self._slot + 1, False
+        elif lost:
+            self._failures = 0
+        harm.count(self._slot - 1, lost, overlapped)
         if not overlapped:
-            if not (self._slot - 1) % CONTROL_PERIOD_SLOTS:
-                harm.count_control(lost)
             if lost and self._fade_charge and harm.share == 1:
                 self._pause()  # any NACK samples the fades, so it saves a probe
             return
-        harm.count_overlap(lost)
         if lost:
             self._charge_collision()
         elif harm.own_loss:

@@ -1,14 +1,15 @@
 """The rows of all nodes for a stretch of slots, and the table of one row a slot that they give."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mac.logs import COLUMNS, Role
+from mac.logs import COLUMNS, METRIC_ROW, Role
 from mac.observation import OBSERVATIONS, Arq, Cqi, Sensed
+from overheard.record.metrics import Metrics, between, by_column
 
 Array = NDArray[Any]
 NodeRoles = Mapping[str, tuple[Role, int]]
@@ -37,26 +38,32 @@ class Block:
     pu_rx: Array
     su_tx: Array
     su_rx: Array
+    logged: tuple[Metrics, ...] = ()  # by each SU's agents; it may reach beyond the block's slots
 
     @classmethod
-    def of(cls, nodes: NodeRoles, rows: Mapping[str, Array]) -> "Block":
+    def of(cls, nodes: NodeRoles, rows: Mapping[str, Array], logged: Iterable[Metrics] = ()) -> "Block":
         """Keeps the slots that every node has finished."""
         slots = min(map(len, rows.values()))
-        return cls(
-            *(np.stack([rows[name][:slots] for name in nodes if nodes[name][0] == role]) for role in COLUMNS)
+        pu_tx, pu_rx, su_tx, su_rx = (
+            np.stack([rows[name][:slots] for name in nodes if nodes[name][0] == role]) for role in COLUMNS
         )
+        return cls(pu_tx, pu_rx, su_tx, su_rx, tuple(logged))
 
     @classmethod
-    def of_bytes(cls, nodes: NodeRoles, rows: Mapping[str, bytes]) -> "Block":
+    def of_bytes(cls, nodes: NodeRoles, rows: Mapping[str, bytes], logged: Iterable[bytes] = ()) -> "Block":
         return cls.of(
-            nodes, {name: np.frombuffer(rows[name], row_dtype(COLUMNS[nodes[name][0]])) for name in nodes}
+            nodes,
+            {name: np.frombuffer(rows[name], row_dtype(COLUMNS[nodes[name][0]])) for name in nodes},
+            (np.frombuffer(each, METRIC_ROW) for each in logged),
         )
 
     def __len__(self) -> int:
         return self.pu_tx.shape[1]
 
     def __getitem__(self, part: slice) -> "Block":
-        return Block(self.pu_tx[:, part], self.pu_rx[:, part], self.su_tx[:, part], self.su_rx[:, part])
+        return Block(
+            self.pu_tx[:, part], self.pu_rx[:, part], self.su_tx[:, part], self.su_rx[:, part], self.logged
+        )
 
     @property
     def slot(self) -> Array:
@@ -70,6 +77,15 @@ class Block:
     @property
     def pu_arrivals(self) -> Array:
         return self.pu_tx["arrivals"].sum(axis=0, dtype=np.int64)
+
+    @property
+    def pu_dropped(self) -> Array:
+        return self.pu_tx["dropped"].sum(axis=0, dtype=np.int64)
+
+    @property
+    def pu_waiting(self) -> Array:
+        """Each PU's packets in the system. One that is made and sent in a slot waits for that slot."""
+        return np.maximum(self.pu_tx["queue"], self.pu_tx["sent"]).astype(np.int64)
 
     @property
     def pu_sent(self) -> Array:
@@ -97,12 +113,25 @@ class Block:
         roles = (self.pu_tx, self.pu_rx, self.su_tx, self.su_rx)
         return _any_node(np.concatenate([rows["invalid"] for rows in roles]))
 
+    def metrics(self) -> dict[str, Array]:
+        """A column for each metric that was logged in these slots; NaN in a slot without a value."""
+        columns = {}
+        for su, logged in enumerate(self.logged if len(self) else ()):
+            first = int(self.pu_tx["slot"][0, 0])
+            for name, rows in by_column(between(logged, first, first + len(self)), su).items():
+                column = columns[name] = np.full(len(self), np.nan)
+                column[rows["slot"] - first] = rows["value"]
+        return columns
+
     def of_owner(self, column: str) -> Array:
         """A column of the PU receiver that owns each slot."""
         return self.pu_rx[column][self.slot % len(self.pu_rx), np.arange(len(self))]
 
-    def table(self) -> dict[str, Array]:
-        """The columns of `overheard export`. The SU's own columns are those of the first SU."""
+    def table(self, further: Iterable[str] = ()) -> dict[str, Array]:
+        """The columns of `overheard export`. The SU's own columns are those of the first SU.
+
+        `further` names those that only some runs have: `pu_dropped`, `su_energy_db` and metrics.
+        """
         su = self.su_tx[0]
         power = next((name for name in su.dtype.names if name.startswith(AIRED_POWER)), "power_dbm")
         columns = {
@@ -132,6 +161,9 @@ class Block:
             columns |= {
                 f"su_delivered_{index}": frames > 0 for index, frames in enumerate(self.su_rx["frames"])
             }
+        optional = {"pu_dropped": self.pu_dropped, "su_energy_db": su["energy_db"].astype(float).round(2)}
+        optional |= self.metrics()
+        columns |= {name: optional.get(name, np.full(len(self), np.nan)) for name in further}
         return {
             name: column.astype(np.int8) if column.dtype == bool else column
             for name, column in columns.items()

@@ -37,7 +37,7 @@ def rewind_metrics(run_dir: Path, node: str, slot: int) -> None:
 
 def by_column(metrics: Metrics, su: int) -> dict[str, Metrics]:
     """The rows of each metric, under its name in exports and summaries."""
-    suffix = f"_{su}" if su else ""
+    suffix = f"_su{su}" if su else ""
     names = np.unique(metrics["name"])
     return {f"{PREFIX}{name.decode()}{suffix}": metrics[metrics["name"] == name] for name in names}
 

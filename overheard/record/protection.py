@@ -1,4 +1,4 @@
-"""Whether the SU left each PU as stable as it is alone, judged from the true queues. Constants are ours."""
+"""Whether the SU kept its promises to each PU, judged from the true queues. Constants are ours."""
 
 import functools
 import itertools
@@ -13,10 +13,11 @@ from mac.primary import PuReceiver, PuTransmitter
 from mac.protection.guard import FIRST_CREDIT
 from overheard.record.block import Array, Block, row_dtype
 from overheard.scenario.model import Scenario
+from overheard.scenario.pu import PuSettings
 from overheard.wiring import network
 from sim_backend.slot.channel import SlotChannel
 
-DELAY_CAP_TOLERANCE = 1.05
+CAP_TOLERANCE = 1.05
 
 _SIGMAS = 3.0
 # A guard that must probe costs a PU up to this many packets for each root of a slot.
@@ -39,7 +40,11 @@ class _Tries(NamedTuple):
 class _Queue:
     """What one PU's logs show of the SU's hand in its backlog."""
 
-    def __init__(self) -> None:
+    def __init__(self, pu: PuSettings) -> None:
+        self._may_drop = pu.may_drop
+        # Through a buffer or a deadline, a collision can cost a later packet.
+        self._drops_by_backlog = pu.buffer_packets is not None or pu.deadline_slots is not None
+        self.dropped_after_hits = self._open_hits = self._open_drops = 0
         self.slots = self.arrived = self.acked = self.backlog = 0
         self.alone = self.overlapped = self.overlapped_since_empty = _Tries()
         self.last_hit_slot = -1
@@ -51,8 +56,12 @@ class _Queue:
         self.overlapped = self.overlapped.plus(overlapped, lost)
         if len(hits := np.flatnonzero(overlapped & lost)):
             self.last_hit_slot = self.slots + int(hits[-1])
-        queue, start = tx["queue"], 0
-        if len(emptied := np.flatnonzero(queue == tx["acked"])):
+        queue, start = tx["queue"].astype(np.int64), 0
+        left = np.maximum(queue - tx["acked"] - tx["dropped"], 0)
+        if self._may_drop:
+            ends = ~tx["sent"] & (queue == 0) if self._drops_by_backlog else tx["acked"] | (tx["dropped"] > 0)
+            self._add_drops(overlapped & lost, tx["dropped"], ends)
+        if len(emptied := np.flatnonzero(left == 0)):
             start = int(emptied[-1]) + 1
             self.drained_peak = max(self.drained_peak, self._peak, int(queue[:start].max()))
             self.overlapped_since_empty, self._peak = _Tries(), 0
@@ -61,7 +70,18 @@ class _Queue:
         self.slots += len(tx)
         self.arrived += int(tx["arrivals"].sum(dtype=np.int64))
         self.acked += int(tx["acked"].sum())
-        self.backlog = int(queue[-1]) - int(tx["acked"][-1])
+        self.backlog = int(left[-1])
+
+    def _add_drops(self, hits: Array, drops: Array, ends: Array) -> None:
+        """Within an episode, which `ends` closes, each hit can account for one drop."""
+        episode = np.cumsum(ends) - ends
+        episodes = int(ends.sum()) + 1
+        all_hits, all_drops = (np.bincount(episode, counts, episodes) for counts in (hits, drops))
+        all_hits[0] += self._open_hits
+        all_drops[0] += self._open_drops
+        counted = min(self._open_hits, self._open_drops)
+        self.dropped_after_hits += int(np.minimum(all_hits, all_drops).sum()) - counted
+        self._open_hits, self._open_drops = int(all_hits[-1]), int(all_drops[-1])
 
 
 class Protection:
@@ -69,7 +89,7 @@ class Protection:
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        self._queues = [_Queue() for _ in range(scenario.pu.count)]
+        self._queues = [_Queue(scenario.pu) for _ in range(scenario.pu.count)]
 
     def add(self, block: Block) -> None:
         su_sent, valid = block.su_sent, ~block.invalid
@@ -91,6 +111,14 @@ class Protection:
             return False
         caused = min(queue.backlog, self._caused(pu, queue.overlapped_since_empty))
         return caused > allowance + min(queue.backlog - caused, _OVERLOAD_SHARE * slots)
+
+    def lost_too_many(self, pu: int) -> bool:
+        """The SU made it lose more than `guard.max_pu_loss`, and the first packet that each guard risks."""
+        queue, scenario = self._queues[pu], self._scenario
+        allowed = CAP_TOLERANCE * scenario.guard.max_pu_loss * queue.arrived + scenario.su.count
+        if queue.dropped_after_hits <= allowed:
+            return False
+        return queue.dropped_after_hits * self._caused(pu, queue.overlapped) > allowed * queue.overlapped.lost
 
     def harmed(self, pu: int) -> bool:
         """The PU lost more packets under the SU than it loses alone."""

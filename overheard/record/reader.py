@@ -11,6 +11,7 @@ import numpy as np
 from overheard.errors import InputError
 from overheard.record.block import Block
 from overheard.record.layout import Log, logs_of
+from overheard.record.metrics import metrics_file, read_metrics, rewind_metrics
 from overheard.record.summary import Summary, Tally
 from overheard.record.sync import rewind_sync
 from overheard.record.writer import FORMAT_VERSION, MANIFEST
@@ -69,9 +70,23 @@ class Run:
         for name, log in self._logs().items():
             os.truncate(log.path, slots * log.dtype.itemsize)
             rewind_sync(self.path, name, slots)
+            rewind_metrics(self.path, name, slots)
 
     def block(self, start: int, stop: int) -> Block:
-        return Block.of(self._nodes, {name: log.rows(start, stop) for name, log in self._logs().items()})
+        rows = {name: log.rows(start, stop) for name, log in self._logs().items()}
+        sus = [name for name, (role, _) in self._nodes.items() if role == "su-tx"]
+        return Block.of(self._nodes, rows, (read_metrics(self.path, name, start, stop) for name in sus))
+
+    def metric_names(self) -> list[str]:
+        """The columns of the metrics that the agents logged."""
+        has_any = any((self.path / metrics_file(name)).exists() for name in self._nodes)
+        return sorted({name for block in self.blocks() for name in block.metrics()}) if has_any else []
+
+    def _tables(self) -> Iterator[dict[str, np.ndarray]]:
+        has_energy = self.scenario.sensing.enabled and "energy_db" in self.manifest["columns"]["su-tx"]
+        further = ["pu_dropped"] * self.scenario.pu.may_drop + ["su_energy_db"] * has_energy
+        further += self.metric_names()
+        return (block.table(further) for block in self.blocks())
 
     def _logs(self) -> dict[str, Log]:
         return logs_of(self.path, self.manifest, self._nodes)
@@ -87,8 +102,7 @@ class Run:
         manifest, tally = self.manifest, Tally(self.scenario, self.slot_s)
         for block in self.blocks():
             tally.add(block)
-        about = {
-            "agent": self.scenario.agent.name,
+        about = self.scenario.agent_summary() | {
             "backend": self.scenario.run.backend,
             "seed": manifest["seed"],
         }
@@ -99,11 +113,10 @@ class Run:
         """What `overheard export` prints."""
         import pandas as pd
 
-        return pd.concat([pd.DataFrame(block.table()) for block in self.blocks()], ignore_index=True)
+        return pd.concat(map(pd.DataFrame, self._tables()), ignore_index=True)
 
     def export(self, file: TextIO) -> None:
-        for number, block in enumerate(self.blocks()):
-            table = block.table()
+        for number, table in enumerate(self._tables()):
             if number == 0:
                 file.write(",".join(table) + "\n")
             # Every cell is a number or one of our own words, so none needs quoting.
@@ -113,4 +126,6 @@ class Run:
 
 def _as_text(column: np.ndarray) -> list[str]:
     values, places = np.unique(column, return_inverse=True)
-    return np.array([str(value) for value in values.tolist()], object)[places].tolist()
+    return np.array([str(value) if value == value else "" for value in values.tolist()], object)[
+        places
+    ].tolist()

@@ -140,7 +140,11 @@ def _pu_transmitter(row: np.void) -> Iterator[str]:
     yield f"had {row['queue']} queued"
     yield "sent a packet" if row["sent"] else "sent no packet"
     yield _overheard(Arq(row["heard_arq"]))
+    if row["heard_su"]:
+        yield "sensed the SU"
     yield f"took {row['arrivals']} new"
+    if row["dropped"]:
+        yield f"gave up {row['dropped']}"
     yield from _spoiled(row)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from mac.frames import SEQUENCE_MODULUS
 from mac.observation import Arq
 from overheard.record.block import Array, Block
-from overheard.record.protection import DELAY_CAP_TOLERANCE, Protection
+from overheard.record.protection import CAP_TOLERANCE, Protection
 from overheard.scenario.model import Scenario
 
 Summary = dict[str, Any]
@@ -24,7 +24,10 @@ class Tally:
         pus = scenario.pu.count
         self._arrived, self._acked, self._delivered, self._queue = np.zeros((4, pus), np.int64)
         self._counted_pu_delivered, self._counted_queue, self._counted_packets = np.zeros((3, pus), np.int64)
-        self._last_arrivals = np.zeros(pus, np.int64)
+        self._dropped, self._last_admitted, self._last_sequence = np.zeros((3, pus), np.int64)
+        self._last_sequence -= 1
+        self._metric_sums: Counter[str] = Counter()
+        self._metric_counts: Counter[str] = Counter()
         self._protection = Protection(scenario)
         self._counted_su_delivered = np.zeros(scenario.su.count, np.int64)
 
@@ -48,7 +51,8 @@ class Tally:
             "pu_throughput": _ratio(self._counted_pu_delivered.sum(), counted),
             "pu_mean_delay_slots": _ratio(self._counted_queue.sum(), self._queued_packets().sum()),
             "pu_final_queue": int(self._queue.sum()),
-            "pu_lost": int(np.maximum(self._arrived - self._delivered - waiting, 0).sum()),
+            "pu_lost": int(np.maximum(self._arrived - self._delivered - self._dropped - waiting, 0).sum()),
+            "pu_dropped": int(self._dropped.sum()),
             "pu_misordered": counts["pu_misordered"],
             "pu_protected": self._is_protected(),
             "collisions": counts["collisions"],
@@ -68,19 +72,27 @@ class Tally:
             if len(delivered) > 1:
                 summary[f"{user}_throughputs"] = [_ratio(each, slots) for each in delivered]
                 summary[f"{user}_fairness"] = _jain_index(delivered)
-        return summary
+        return summary | {
+            name: _ratio(self._metric_sums[name], count)
+            for name, count in sorted(self._metric_counts.items())
+        }
 
     def _add_counts(self, block: Block) -> None:
         tx, rx = block.pu_tx, block.pu_rx
         for pu, rows in enumerate(rx):
-            sequences = rows["sequence"][rows["delivered"]]
-            expected = (self._delivered[pu] + np.arange(len(sequences))) % SEQUENCE_MODULUS
-            self._counts["pu_misordered"] += int((sequences != expected).sum())
+            sequences = np.append(self._last_sequence[pu], rows["sequence"][rows["delivered"]])
+            steps = np.diff(sequences) % SEQUENCE_MODULUS
+            # A packet that was given up leaves a gap.
+            in_order = steps > 0 if self._scenario.pu.may_drop else steps == 1
+            self._counts["pu_misordered"] += int((~in_order).sum())
+            self._last_sequence[pu] = sequences[-1]
+        self._dropped += tx["dropped"].sum(axis=1, dtype=np.int64)
         self._arrived += tx["arrivals"].sum(axis=1, dtype=np.int64)
         self._acked += tx["acked"].sum(axis=1)
         self._delivered += rx["delivered"].sum(axis=1)
-        self._last_arrivals = tx["arrivals"][:, -1].astype(np.int64)
-        self._queue = tx["queue"][:, -1].astype(np.int64) + self._last_arrivals - tx["acked"][:, -1]
+        last = {name: tx[name][:, -1].astype(np.int64) for name in ("queue", "arrivals", "acked", "dropped")}
+        self._queue = last["queue"] + last["arrivals"] - last["acked"] - last["dropped"]
+        self._last_admitted = np.minimum(last["arrivals"], self._queue)
         sus_on_air = block.su_tx["sent"].sum(axis=0) * ~block.invalid
         self._counts.update(
             collisions=int((sus_on_air + block.pu_sent > 1).sum()),
@@ -93,8 +105,18 @@ class Tally:
     def _add_rates(self, block: Block) -> None:
         if not self._counts["slots"]:
             self._counted_packets += block.pu_tx["queue"][:, 0].astype(np.int64)
-        self._counted_packets += block.pu_tx["arrivals"].sum(axis=1, dtype=np.int64)
-        self._counted_queue += block.pu_tx["queue"].sum(axis=1, dtype=np.int64)
+        admitted = block.pu_tx["arrivals"].astype(np.int64)
+        if (buffer_packets := self._scenario.pu.buffer_packets) is not None:
+            # A packet that a full buffer turned away never waited.
+            tx = block.pu_tx
+            overflow = tx["queue"].astype(np.int64) + admitted - tx["acked"] - buffer_packets
+            admitted -= np.clip(np.minimum(overflow, tx["dropped"]), 0, admitted)
+        self._counted_packets += admitted.sum(axis=1)
+        self._counted_queue += block.pu_waiting.sum(axis=1)
+        for name, column in block.metrics().items():
+            values = column[np.isfinite(column)]
+            self._metric_sums.update({name: values.sum()})
+            self._metric_counts.update({name: len(values)})
         self._counted_pu_delivered += block.pu_rx["delivered"].sum(axis=1)
         # A host's fault says nothing of the SU's policy, but the PU's packets go on arriving through it.
         valid = ~block.invalid
@@ -108,15 +130,19 @@ class Tally:
 
     def _queued_packets(self) -> Array:
         """The divisor in Little's law: packets that were in a queue at the start of a counted slot."""
-        return np.maximum(self._counted_packets - self._last_arrivals, 0)
+        return np.maximum(self._counted_packets - self._last_admitted, 0)
 
     def _is_protected(self) -> bool:
         cap, protection = self._scenario.guard.max_pu_delay_slots, self._protection
         for pu, (waiting, packets) in enumerate(
             zip(self._counted_queue, self._queued_packets(), strict=True)
         ):
-            is_late = cap is not None and waiting > DELAY_CAP_TOLERANCE * cap * packets
-            if protection.destabilised(pu) or (is_late and protection.harmed(pu)):
+            is_late = cap is not None and waiting > CAP_TOLERANCE * cap * packets
+            if (
+                protection.destabilised(pu)
+                or protection.lost_too_many(pu)
+                or (is_late and protection.harmed(pu))
+            ):
                 return False
         return True
 

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from matplotlib.figure import Figure
 
 from overheard.errors import InputError
+from overheard.inputs.names import label
 from overheard.record.block import Block
 from overheard.record.reader import Run
 from overheard.reporting import run_curves, run_report
@@ -64,7 +65,7 @@ class LivePage(HTTPServer):
             "SU throughput": f"{recent.su_delivered.mean():.3f}",
             "PU throughput": f"{recent.pu_delivered.mean():.3f}",
             "PU queue": recent.pu_queue[-1],
-            "engine": run.scenario.engine.name,
+            "engine": label(run.scenario.engine.name),
             "power (dBm)": f"{setting['power_dbm']:g}",
             "order": setting["modulation_order"],
             "frame (bytes)": setting["frame_bytes"],

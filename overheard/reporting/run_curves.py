@@ -1,6 +1,7 @@
 """Figures of runs over time: learning curve, PU queue and delay, and a timeline of slots."""
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -155,6 +156,34 @@ def engine_setting(blocks: Iterable[Block], slots: int) -> Figure:
     return figure
 
 
+def metrics(runs: Mapping[str, Run], names: Sequence[str]) -> Figure:
+    """A panel for each metric, with each run's mean in a few hundred bins."""
+    figure = Figure(figsize=(9, 0.8 + 1.3 * len(names)))
+    panels = dict(zip(names, figure.subplots(len(names), sharex=True, squeeze=False)[:, 0], strict=True))
+    for colour, (label, run) in zip(itertools.cycle(COLOURS), runs.items()):
+        slots = run.slots
+        width = -(-slots // _MAX_BINS)
+        sums, counts = np.zeros((2, len(names), -(-slots // width)))
+        for block in run.blocks():
+            columns = block.metrics()
+            for row, name in enumerate(names):
+                if name in columns:
+                    known = np.isfinite(columns[name]) & (block.slot < slots)
+                    np.add.at(sums[row], block.slot[known] // width, columns[name][known])
+                    np.add.at(counts[row], block.slot[known] // width, 1)
+        for axes, total, count in zip(panels.values(), sums, counts, strict=True):
+            if len(bins := np.flatnonzero(count)):
+                axes.plot(
+                    bins * width, total[bins] / count[bins], ".-", markersize=2, color=colour, label=label
+                )
+    for name, axes in panels.items():
+        axes.set(ylabel=name)
+        if len(runs) > 1 and axes.lines:
+            axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    axes.set(xlabel="slot")
+    return figure
+
+
 def timeline(block: Block) -> Figure:
     arq, bad = block.of_owner("arq"), block.of_owner("cqi") == Cqi.BAD
     lanes = {
@@ -163,6 +192,7 @@ def timeline(block: Block) -> Figure:
         "PU sends": (block.pu_sent, COLOURS[5]),
         "ACK": (arq == Arq.ACK, COLOURS[0]),
         "NACK": (arq == Arq.NACK, COLOURS[1]),
+        "PU drops": (block.pu_dropped > 0, COLOURS[1]),
         "SU misses feedback": ((block.su_tx["heard_arq"] == Arq.MISSED).any(axis=0), COLOURS[3]),
         "guard holds SU back": (block.su_tx["guarded"].any(axis=0), COLOURS[3]),
         "SU sends": (block.su_sent, COLOURS[4]),

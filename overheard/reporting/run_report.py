@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mac.observation import Setting
 from overheard.bounds import outside_the_model, theory
 from overheard.files import write_whole
 from overheard.record.block import Block
@@ -25,12 +26,14 @@ from overheard.scenario.model import Scenario
 from radio.units import samples_in
 
 _TIMELINE_SLOTS = 120
+_MAX_METRICS_DRAWN = 8
 _PU_KEYS = ("pu.arrival_rate", "mac.feedback", "channel.p_stay_", "sensing.")
 _MAX_POLICY_SLOTS = 100_000
 _FOR_PAPERS = {
     "Learning curve": "learning_curve",
     "PU queue and delay": "pu_queue",
     "Engine setting": "engine",
+    "Agent metrics": "metrics",
 }
 
 
@@ -71,7 +74,7 @@ def report_runs(runs: list[Run], out: str | os.PathLike[str] | None = None) -> D
 
 def _labels(runs: list[Run]) -> list[str]:
     if len(runs) == 1:
-        return [Path(runs[0].scenario.agent.name).name]
+        return [" + ".join(dict.fromkeys(Path(each).name for each in runs[0].scenario.agent_labels()))]
     names = [run.path.resolve().name for run in runs]
     return [
         f"{name if names.count(name) == 1 else run.path} ({medium(run.scenario)})"
@@ -104,6 +107,12 @@ def _over_time(runs: list[Run]) -> Iterator[Section]:
     figure = run_curves.queue_and_delay(curves, bounds.get("pu_mean_delay_slots"), cap_slots)
     yield Section("PU queue and delay", "Delay is over the same window as the learning curve.", figure)
     yield from engine_sections(run, run.blocks(), slots)
+    if names := sorted({name for each in runs for name in each.metric_names()}):
+        text = "What the agents logged, averaged over equal stretches."
+        if len(names) > _MAX_METRICS_DRAWN:
+            text += f" These are the first {_MAX_METRICS_DRAWN} of {len(names)}; the export has them all."
+        drawn = {label: each for label, each in zip(_labels(runs), runs, strict=True) if each.slots}
+        yield Section("Agent metrics", text, run_curves.metrics(drawn, names[:_MAX_METRICS_DRAWN]))
     yield timeline_section(run.block(max(slots - _TIMELINE_SLOTS, 0), slots))
     losses = [[*list(loss.values())[:-1], ", ".join(map(str, loss["first"]))] for loss in count_losses(run)]
     if losses:
@@ -115,7 +124,11 @@ def _over_time(runs: list[Run]) -> Iterator[Section]:
 
 def _theory_lines(scenario: Scenario) -> tuple[dict[str, Any], str]:
     if not (outside := outside_the_model(scenario)):
-        is_fixed = scenario.agent.name.lower() == "fixed" and scenario.engine.name.lower() == "fixed"
+        is_fixed = (
+            scenario.agent.name.lower() == "fixed"
+            and scenario.engine.name.lower() == "fixed"
+            and not scenario.agents
+        )
         text = "The lines of theory assume no guard."
         if scenario.engine.name.lower() != "fixed":
             text += " An engine can pass them, by sending so softly that the PU survives a collision."
@@ -123,7 +136,7 @@ def _theory_lines(scenario: Scenario) -> tuple[dict[str, Any], str]:
     tables = flatten(scenario.as_tables())
     same_pu = {key: value for key, value in tables.items() if key.startswith(_PU_KEYS)}
     load_changes = any(change.pu.arrival_rate is not None for change in scenario.changes)
-    if scenario.pu.traffic != "bernoulli" or load_changes:
+    if not scenario.pu.is_bernoulli or load_changes or scenario.pu.may_drop or scenario.pu.mac != "arq":
         return {}, f"No theory is drawn: {outside}."
     text = f"The lines of theory are for one such PU on clean links, with no guard: {outside}."
     return theory(layers_of(same_pu).scenario()), text
@@ -144,8 +157,9 @@ def timeline_section(recent: Block) -> Section:
 
 
 def engine_sections(run: Run, blocks: Iterable[Block], slots: int) -> Iterator[Section]:
-    if run.scenario.engine.name != "fixed":
-        text = "Each point is a burst that met no PU: what the engine chose, and what arrived."
+    first = run.block(0, min(run.slots, _MAX_POLICY_SLOTS)).su_tx[0][list(Setting._fields)]
+    if run.scenario.engine.name != "fixed" or (first != first[:1]).any():
+        text = "Each point is a burst that met no PU: what was chosen, and what arrived."
         yield Section("Engine setting", text, run_curves.engine_setting(blocks, slots))
 
 

@@ -11,6 +11,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
+from overheard.inputs import names
+from overheard.record.metrics import PREFIX
 from overheard.reporting.column import COLUMN_INCHES
 from overheard.reporting.page import COLOURS, Section, Table, figure_style, write_page
 from overheard.reporting.sweep_bands import plot_band, plot_bars, save_figure
@@ -21,6 +23,7 @@ from overheard.sweeping.results import (
     MEAN_FIGURES,
     QUANTITIES,
     REPORT,
+    Quantity,
     Sweep,
     key_to_headlines,
 )
@@ -61,7 +64,7 @@ def write_sweep_report(sweep: Sweep) -> Path:
         rows = [[shown(value) for value in run.values()] for run in sweep.failed[:MAX_TABLE_ROWS]]
         text = f"{len(sweep.failed)} runs failed. The means below leave them out."
         sections.append(Section("Failed runs", text, table=Table(list(sweep.failed[0]), rows)))
-    sections += [Section(QUANTITIES[key].axis_title, figure=figures[key]) for key in MEAN_FIGURES]
+    sections += [Section(_quantity(key).axis_title, figure=figures[key]) for key in _mean_keys(sweep)]
     sections += [
         Section(
             f"{QUANTITIES[key].axis_title}, as the runs go on", "Any warm-up is shown too.", figures[name]
@@ -87,9 +90,18 @@ def write_sweep_report(sweep: Sweep) -> Path:
     return write_page(sweep.path / REPORT, f"Sweep of {', '.join(plan.vary) or 'seeds'}", lead, sections)
 
 
+def _mean_keys(sweep: Sweep) -> list[str]:
+    metrics = {key for summary in sweep.finished.values() for key in summary if key.startswith(PREFIX)}
+    return [*MEAN_FIGURES, *sorted(metrics)[:MAX_PANELS]]
+
+
+def _quantity(key: str) -> Quantity:
+    return QUANTITIES.get(key) or Quantity(key, f"{key}, mean over the run", ".4g")
+
+
 def _figures(sweep: Sweep, in_column: bool) -> dict[str, Figure]:
     """For a screen, or for one column of a paper."""
-    means = {key: _means_figure(sweep, key, in_column) for key in MEAN_FIGURES}
+    means = {key: _means_figure(sweep, key, in_column) for key in _mean_keys(sweep)}
     return means | {
         name: _curves_figure(sweep, key, in_column)
         for key, name in CURVE_FIGURES.items()
@@ -105,7 +117,7 @@ def _means_figure(sweep: Sweep, key: str, in_column: bool) -> Figure:
     lines = _grouped(sweep.plan.points, line_keys)
     drawn = lines[:MAX_LINES]
     for number, points in enumerate(drawn):
-        samples = np.array([sweep.samples(point, key) for point in points], float) * QUANTITIES[key].scale
+        samples = np.array([sweep.samples(point, key) for point in points], float) * _quantity(key).scale
         style = _style(number) | {
             "label": _line_label(sweep, points[0], line_keys),
             "marker": _MARKERS[number % len(_MARKERS)],
@@ -144,7 +156,7 @@ def _means_figure(sweep: Sweep, key: str, in_column: bool) -> Figure:
         _number_plainly(axes.yaxis)
     else:
         _keep_in_range(axes, key)
-    axes.set(xlabel=_AXIS_TITLES.get(x_key, x_key), ylabel=QUANTITIES[key].axis_title)
+    axes.set(xlabel=_AXIS_TITLES.get(x_key, x_key), ylabel=_quantity(key).axis_title)
     _legend(figure, axes, line_keys, len(lines), in_column)
     return figure
 
@@ -185,7 +197,11 @@ def _roles(sweep: Sweep) -> tuple[str, list[str]]:
 
     def fitness(key: str) -> tuple[bool, bool, int]:
         # Agents are there to be compared, which is easiest between lines.
-        return _is_a_scale(vary[key]), len(vary[key]) > 1 and key not in _AGENT_KEYS, len(vary[key])
+        return (
+            _is_a_scale(vary[key]),
+            len(vary[key]) > 1 and key not in _AGENT_KEYS and not key.startswith("agents."),
+            len(vary[key]),
+        )
 
     x_key = max(vary, key=fitness, default="")
     return x_key, [key for key in vary if key != x_key and len(vary[key]) > 1]
@@ -246,7 +262,9 @@ def _brief(value: Any) -> str:
     if isinstance(value, dict) and "name" in value:
         options = [f"{key}={shown(option)}" for key, option in value.items() if key != "name"]
         return " ".join([_brief(value["name"]), *options])
-    return shown(value).rpartition(".py:")[2]
+    if isinstance(value, list) and value and all(isinstance(each, str | dict) for each in value):
+        return " + ".join(map(_brief, value))
+    return (names.label(value) if isinstance(value, str) else shown(value)).rpartition(".py:")[2]
 
 
 def _legend(figure: Figure, axes: Axes, keys: Sequence[str], line_count: int, in_column: bool) -> None:

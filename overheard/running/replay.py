@@ -7,7 +7,7 @@ import numpy as np
 from learning.access.agent import Agent
 from mac.frames import Feedback, Packet, Report
 from mac.logs import COLUMNS, LoggingRole
-from mac.observation import OBSERVATIONS, Arq, Cqi
+from mac.observation import OBSERVATIONS, Arq, Cqi, Sensed
 from mac.primary import PuReceiver, PuTransmitter
 from mac.secondary import SuReceiver, SuTransmitter
 from overheard.errors import InputError
@@ -35,6 +35,7 @@ def replay(run: Run, slots: int, role: LoggingRole, agents: Sequence[Agent]) -> 
         elif isinstance(role, SuTransmitter):
             _su_transmitter(block, role, agents)
             check_repeats(run, _rows_of(role), logged.su_tx[role.index], _DECISIONS)
+            role.metrics.take_rows()
         elif isinstance(role, SuReceiver):
             _su_receiver(logged, role)
         role.take_rows()
@@ -71,10 +72,11 @@ def _stretches(run: Run, slots: int) -> Iterator[tuple[Block, Block]]:
 
 def _pu_transmitter(block: Block, role: PuTransmitter) -> None:
     rows, next_cqis = block.pu_tx[role.index, :-1], block.pu_rx["cqi"][role.index, 1:]
-    for (slot, arq), cqi in zip(rows[["slot", "heard_arq"]].tolist(), next_cqis.tolist(), strict=True):
+    heard = rows[["slot", "heard_arq", "heard_su"]].tolist()
+    for (slot, arq, heard_su), cqi in zip(heard, next_cqis.tolist(), strict=True):
         role.send_data(slot)
         role.hear_feedback(
-            slot, None if arq == Arq.MISSED else Feedback(role.index, slot, Arq(arq), Cqi(cqi))
+            slot, None if arq == Arq.MISSED else Feedback(role.index, slot, Arq(arq), Cqi(cqi)), heard_su
         )
 
 
@@ -98,7 +100,7 @@ def _su_receiver(block: Block, role: SuReceiver) -> None:
 
 def _su_transmitter(block: Block, role: SuTransmitter, agents: Sequence[Agent]) -> None:
     sent, received = block.su_tx[role.index], block.su_rx[role.index]
-    heard = sent[["slot", "state", "heard_arq", "heard_report"]][:-1].tolist()
+    heard = sent[["slot", "state", "heard_arq", "heard_report", "energy_db"]][:-1].tolist()
     # A slot that was spoiled later than the decision is told by its missed feedback alone.
     spoiled = set(sent["slot"][sent["invalid"] & ~sent["sent"] & ~sent["guarded"]].tolist())
     # On the air the SNR has half precision.
@@ -109,12 +111,13 @@ def _su_transmitter(block: Block, role: SuTransmitter, agents: Sequence[Agent]) 
         received["pu_hidden"].tolist(),
         strict=True,
     )
-    for (slot, state, arq, heard_report), next_state, report, pu_delivered in zip(
+    for (slot, state, arq, heard_report, energy_db), next_state, report, pu_delivered in zip(
         heard, sent["state"][1:].tolist(), reports, block.pu_rx["delivered"].T.tolist(), strict=False
     ):
         owner, cqi = slot % len(agents), OBSERVATIONS[next_state].cqi
         agent, role.spoiled = agents[owner], slot in spoiled
-        role.send_data(agent.act(role.observe(slot, OBSERVATIONS[state].sensed)))
+        sensed = OBSERVATIONS[state].sensed
+        role.send_data(agent.act(role.observe(slot, sensed, None if sensed is Sensed.OFF else energy_db)))
         feedback = Feedback(0, slot, Arq(arq), cqi, arq == Arq.ACK and not pu_delivered[owner])
         agent.learn(
             role.hear_feedback(

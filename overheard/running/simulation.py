@@ -4,13 +4,15 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 
-from learning.access.agent import Agent
+from learning.access.agent import Agent, send_metrics
 from mac.logs import node_name
 from mac.primary import PuReceiver
 from mac.secondary import SuReceiver
 from mac.tuning import Tuner
+from overheard.errors import InputError
 from overheard.record.block import Block
 from overheard.record.checkpoint import checkpoint_file
+from overheard.record.metrics import metrics_file
 from overheard.record.summary import Summary, Tally
 from overheard.record.writer import RecordWriter, log_file
 from overheard.scenario.model import Scenario
@@ -54,6 +56,9 @@ class Simulation:
 
     @calls_agents
     def advance(self, agents: Agents, slots: int) -> None:
+        for role, own_agents in zip(self.channel.su_transmitters, agents, strict=True):
+            for agent in own_agents:
+                send_metrics(agent, role.log_metric)
         channel, sus = self.channel, range(len(agents))
         by_owner = list(zip(*agents, strict=True))
         for slot in range(channel.slot, channel.slot + slots):
@@ -89,12 +94,21 @@ class Simulation:
     def take_rows(self) -> dict[str, bytes]:
         return {role.name: role.take_rows() for role in self.channel.roles}
 
+    def take_metrics(self) -> dict[str, bytes]:
+        return {role.name: role.metrics.take_rows() for role in self.channel.su_transmitters}
+
     def take_block(self) -> Block:
-        return Block.of_bytes(self.scenario.role_nodes(), self.take_rows())
+        return Block.of_bytes(self.scenario.role_nodes(), self.take_rows(), self.take_metrics().values())
 
 
 def all_agents(scenario: Scenario, kind: type[Agent] | None = None) -> Agents:
-    return [make_agents(scenario, su, kind) for su in range(scenario.su.count)]
+    agents = [make_agents(scenario, su, kind) for su in range(scenario.su.count)]
+    for name in (type(agent).__name__ for agent, *_ in agents if agent.needs_iq):
+        if scenario.run.backend == "slot":
+            raise InputError(f"{name} needs IQ samples, which back end slot does not have; use back end zmq")
+        if not scenario.sensing.enabled:
+            raise InputError(f"{name} needs the sensed IQ; set sensing.enabled = true")
+    return agents
 
 
 def simulate(scenario: Scenario, agents: Agents | None = None) -> Summary:
@@ -129,5 +143,8 @@ def record_simulation(simulation: Simulation, agents: Agents, writer: RecordWrit
 
 
 def _write_rows(simulation: Simulation, writer: RecordWriter) -> None:
+    for node, rows in simulation.take_metrics().items():
+        if rows:
+            writer.append(metrics_file(node), rows)
     for node, rows in simulation.take_rows().items():
         writer.append(log_file(node), rows)

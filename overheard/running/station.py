@@ -9,14 +9,14 @@ from typing import cast
 
 import numpy as np
 
-from learning.access.agent import Agent
+from learning.access.agent import Agent, send_metrics
 from mac import stations
 from mac.frames import Feedback
 from mac.iq_port import IqPort, Sync
 from mac.logs import LoggingRole, Role, node_name
 from mac.primary import PuReceiver
 from mac.radio_port import RadioPort
-from mac.secondary import SuReceiver
+from mac.secondary import SuReceiver, SuTransmitter
 from mac.sensing import MeasuringSensor
 from mac.tuning import Tuner
 from overheard.bench.realism import baseband
@@ -79,9 +79,16 @@ class Station:
                         plan.window_samples, scenario.sensing.p_false_alarm
                     )
                 sensor = self._measuring_sensor or network.sensor(scenario, plan)
+                for agent in self._agents:
+                    send_metrics(agent, su_tx.log_metric)
                 agents = list(map(Answerable, self._agents))
                 self._one_slot = partial(
-                    stations.su_transmitter_slot, su_tx, plan=plan, agents=agents, sensor=sensor
+                    stations.su_transmitter_slot,
+                    su_tx,
+                    plan=plan,
+                    agents=agents,
+                    sensor=sensor,
+                    gives_iq=self._agents[0].needs_iq,
                 )
             case "su-rx":
                 self._role = su_rx = SuReceiver(index, scenario.pu.count)
@@ -152,6 +159,8 @@ class Station:
     def _send_rows(self, note: Callable[[bytes], None]) -> None:
         # In this order, so that no kill leaves a logged slot without its synchronisation.
         notes.send(note, notes.SYNC, self._sync_log.take_rows())
+        if isinstance(self._role, SuTransmitter):
+            notes.send(note, notes.METRICS, self._role.metrics.take_rows())
         notes.send(note, notes.LOG, self._role.take_rows())
 
     def _take_up(self, port: IqPort) -> None:

@@ -5,17 +5,18 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from mac.logs import node_name
 from mac.packet_queue import Limits
 from mac.protocols import Aloha, Jammer, Markov, PrimaryUser, PuContext, PuObservation, PuOptions, Scheduled
 from overheard.errors import InputError, RunError
-from overheard.scenario.keys import explain, flatten, keys_of, unknown_key
+from overheard.inputs.names import label, source_of
+from overheard.scenario.keys import flatten, keys_of, unknown_key
 from overheard.scenario.model import Scenario
 from overheard.scenario.pu import BUILT_IN_MACS
+from overheard.scenario.trace_table import _check_every_row_is_there
 from overheard.tables import read_table
-from overheard.wiring.plugins import class_in_file, describe, unknown_plugin
+from overheard.wiring.blame import call_primary
+from overheard.wiring.plugins import checked_options, class_in_file, describe, unknown_plugin
 from overheard.wiring.traffic import arrivals
 from radio.seeding import stream
 
@@ -23,8 +24,8 @@ from radio.seeding import stream
 def pu_faults(scenario: Scenario) -> Iterator[str]:
     """What can be found without running a user's code."""
     pu, guard = scenario.pu, scenario.guard
-    if pu.is_own_class and ":" not in pu.mac and ".py" not in pu.mac:
-        raise unknown_plugin("pu.mac", pu.mac, BUILT_IN_MACS, "FILE.py:Class")
+    if pu.is_own_class and source_of(pu.mac) is None:
+        raise unknown_plugin("pu.mac", pu.mac, BUILT_IN_MACS)
     if not pu.is_own_class:
         for key in flatten(pu.model_extra or {}, "pu."):
             yield unknown_key(key, keys_of(Scenario))
@@ -37,7 +38,7 @@ def pu_faults(scenario: Scenario) -> Iterator[str]:
     if pu.deadline_slots is not None and pu.deadline_slots < pu.count:
         yield f"pu.deadline_slots = {pu.deadline_slots} passes before the next turn of each of {pu.count} PUs"
     if guard.enabled and (pu.mac != "arq" or pu.has_limits):
-        which = f"pu.mac = {Path(pu.mac).name}" if pu.mac != "arq" else "a PU that drops packets"
+        which = f"pu.mac = {Path(label(pu.mac)).name}" if pu.mac != "arq" else "a PU that drops packets"
         if scenario.mac.feedback == "cqi":
             yield f"the guard cannot protect {which} with mac.feedback = cqi, as it needs the ARQ; use hybrid"
         if guard.max_pu_delay_slots is not None:
@@ -77,14 +78,14 @@ def primary_user(scenario: Scenario, index: int) -> PrimaryUser | None:
     kind = own_class(scenario)
     options = own_options(scenario, kind)
     try:
-        return _Blamed(kind(PuContext(context.rng, options)))
+        return _Blamed(call_primary(kind, PuContext(context.rng, options)))
     except Exception as error:
         raise InputError(f"{kind.__name__}(context) failed: {describe(error)}") from error
 
 
 def own_class(scenario: Scenario) -> type[PrimaryUser]:
     pu = scenario.pu
-    kind = class_in_file(pu.mac, PrimaryUser)
+    kind = class_in_file(pu.mac, PrimaryUser, "pu.mac")
     if kind.senses_su and scenario.run.backend == "hardware":
         raise InputError(f"{kind.__name__} {_CANNOT_SENSE}")
     if not kind.has_queue:
@@ -95,16 +96,11 @@ def own_class(scenario: Scenario) -> type[PrimaryUser]:
 
 
 def own_options(scenario: Scenario, kind: type[PrimaryUser]) -> PuOptions:
-    given = scenario.pu.model_extra or {}
-    for key in given.keys() - kind.Options.model_fields.keys():
-        valid = [*keys_of(kind.Options, "pu."), *keys_of(Scenario)]
-        raise InputError(f"with PU {kind.__name__}: {unknown_key(f'pu.{key}', valid)}")
     for key in kind.Options.model_fields.keys() & type(scenario.pu).model_fields.keys():
         raise InputError(f"{kind.__name__}'s option {key} has the name of the key pu.{key}; rename it")
-    try:
-        return kind.Options.model_validate(given)
-    except ValidationError as error:
-        raise InputError(f"with PU {kind.__name__}: {explain(error, kind.Options, 'pu.')}") from None
+    return checked_options(
+        kind.Options, scenario.pu.model_extra or {}, scenario.pu.mac, "pu.mac", keys_of(Scenario)
+    )
 
 
 class _Blamed(PrimaryUser):
@@ -116,7 +112,7 @@ class _Blamed(PrimaryUser):
 
     def sends(self, seen: PuObservation) -> bool:
         try:
-            answer = self._user.sends(seen)
+            answer = call_primary(self._user.sends, seen)
         except (Exception, SystemExit) as error:
             raise RunError(f"the PU failed in slot {seen.slot}: {describe(error)}") from error
         with contextlib.suppress(ValueError):
@@ -141,7 +137,10 @@ def _parse_schedule(path: str, _stamp: object) -> bytes:
     table = read_table(path, expect=["channel0"])
     busy = table.numbers("channel0")
     if (other := table.find("channel1")) is not None:
-        raise InputError(f"{path} has a column {other}, but the scenario has one channel; keep channel0 alone")
+        raise InputError(
+            f"{path} has a column {other}, but the scenario has one channel; keep channel0 alone"
+        )
+    _check_every_row_is_there(table, "channel0")
     if not (is_flag := (busy == 0) | (busy == 1)).all():
         raise InputError(f"{table.place(int(is_flag.argmin()), 'channel0')}: each slot needs 1 (busy) or 0")
     return busy.astype(bool).tobytes()

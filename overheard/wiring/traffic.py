@@ -92,3 +92,19 @@ def arrivals(scenario: Scenario, index: int) -> traffic.Arrivals:
         return traffic.Bursty(index, pu.count, rates, rng, pu.burst_slots)
     kind = {"bernoulli": traffic.Bernoulli, "poisson": traffic.Poisson, "periodic": traffic.Periodic}
     return kind[pu.traffic](index, pu.count, rates, rng)
+
+
+def batch_key(scenario: Scenario) -> str | None:
+    """The key by which several packets can arrive in one slot, if they can."""
+    pu = scenario.pu
+    if pu.traffic == "periodic" and load(scenario) > 1:
+        return f"pu.period_s = {pu.period_s}"
+    if pu.traffic == "trace" and slotted_trace(scenario).most_in_a_slot() > 1:
+        return "pu.trace"
+    return "pu.traffic = poisson" if pu.traffic == "poisson" else None
+
+
+def pu_channel_fades(scenario: Scenario) -> bool:
+    pairs = [(node_name("pu-tx", pu), node_name("pu-rx", pu)) for pu in range(scenario.pu.count)]
+    links = (part.links.get(tx, {}).get(rx) for part in scenario.timeline() for tx, rx in pairs)
+    return scenario.channel.p_stay_good < 1 or any(link and link.fading != "none" for link in links)

@@ -133,6 +133,18 @@ class LinkBudget:
             is_rated &= signal + echoes + noise + tones + sum(each.most for each in overlaps) < _UNCLIPPED
         return Conditions(signal, echoes, noise, tones, overlaps, is_rated)
 
+    def power_over_noise(self, sink: str, span: Span, senders: Rivals) -> float:
+        """The mean power of a sample of `span`, in noise floors."""
+        power = self._noise[sink] + self._tones[sink] / SAMPLES_PER_SYMBOL
+        for name, setting, _ in senders:
+            power += sum(self._paths(name, sink, setting.power_dbm, span)) / SAMPLES_PER_SYMBOL
+        for sinks, burst_power, times in self._bursts:
+            if sink in sinks:
+                power += (
+                    burst_power * sum(stop - start for start, stop in times.on_spans(*span)) / span.samples
+                )
+        return power
+
     def _is_rated(self, source: str, sink: str, span: Span) -> bool:
         fading = self._fading.get((source, sink))
         cycles = fading.rate_hz * (span.samples + _TRACKING_SAMPLES) / SAMPLE_RATE_HZ if fading else 0.0

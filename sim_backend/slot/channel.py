@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from mac.frames import Feedback, Frame, Packet, Report, SuData, encoded_bytes
 from mac.logs import LoggingRole
-from mac.observation import Observation, Outcome, Sensed
+from mac.observation import Decision, Observation, Outcome, Sensed
 from mac.own_bursts import of_lost_packet
 from mac.primary import PuReceiver, PuTransmitter
 from mac.secondary import SuReceiver, SuTransmitter
-from mac.sensing import LeadInSensor
+from mac.sensing import SU_HEARD_DB, LeadInSensor
 from mac.slot_plan import CONTROL_ORDER, PU_ORDER, Setting, SlotPlan, Span
+from radio.units import power_to_db
 from sim_backend.network import Network
 from sim_backend.slot.budget import LinkBudget, Rivals
 from sim_backend.slot.hop import Air, Hop
@@ -64,6 +65,7 @@ class SlotChannel:
         frames |= {tx.name: SuData(tx.index) for tx, _ in sus}
         self._plan, self._air = plan, Air(network, plan, frames, sensor, physical)
         self._pu_roles, self._su_roles = pus, sus
+        self.su_transmitters = [tx for tx, _ in sus]
         self._pu_setting = Setting(pu_power_dbm, PU_ORDER, plan.pu_fragment_bytes)
         self._feedback_setting = Setting(pu_power_dbm, CONTROL_ORDER, encoded_bytes(Feedback))
         self._report_setting = Setting(report_power_dbm, CONTROL_ORDER, encoded_bytes(Report))
@@ -80,14 +82,15 @@ class SlotChannel:
         self._packet = self._pus[owner].tx.send_data(slot)
         observations = []
         for su in self._sus:
-            sensed = _OFF
             if su.sensed:
                 lead_in = _SILENCE if self._packet is None else self._pu_setting
-                sensed = _BUSY if su.sensed[owner].arrives(slot, lead_in) else _IDLE
-            observations.append(su.tx.observe(slot, sensed))
+                is_busy, energy_db, _ = su.sensed[owner].hear(slot, lead_in)
+                observations.append(su.tx.observe(slot, _BUSY if is_busy else _IDLE, energy_db))
+            else:
+                observations.append(su.tx.observe(slot, _OFF))
         return observations
 
-    def close_slot(self, accesses: Sequence[float]) -> list[Outcome]:
+    def close_slot(self, accesses: Sequence[float | Decision]) -> list[Outcome]:
         slot, pus, sus = self.slot, self._pus, self._sus
         owner, next_owner = slot % len(pus), (slot + 1) % len(pus)
         trains: Rivals = ()
@@ -130,8 +133,19 @@ class SlotChannel:
         feedback = self._air.frames[pu.rx.name] = pu.rx.answer(
             slot, lead_in, packet, pilot_good, snr_db, loss
         )
-        pu.tx.hear_feedback(slot, feedback if pu.feedback.arrives(slot, self._feedback_setting) else None)
+        heard = feedback if pu.feedback.arrives(slot, self._feedback_setting) else None
+        pu.tx.hear_feedback(slot, heard, pu.tx.senses_su and self._senses(pu.tx, su_trains))
         return feedback
+
+    def _senses(self, tx: PuTransmitter, su_trains: Rivals) -> bool:
+        if not tx.listens(self.slot):
+            return False
+        if not self._air.physical:
+            return bool(su_trains)
+        plan = self._plan
+        start = self.slot * plan.slot_samples + plan.data.start + plan.margin
+        power = self._budget.power_over_noise(tx.name, Span(start, start + plan.window_samples), su_trains)
+        return power_to_db(power) >= SU_HEARD_DB
 
     def _answer_su(self, su: SuPair, owner: int, next_owner: int, su_trains: Rivals) -> Report | None:
         slot, own = self.slot, None
@@ -161,7 +175,7 @@ class SlotChannel:
         return hop.arrives(self.slot, self._pu_setting)
 
     def _connect(self, budget: LinkBudget) -> None:
-        plan, air = self._plan, self._air
+        plan, air, self._budget = self._plan, self._air, budget
 
         def hop(kind: Kind, source: LoggingRole, sink: LoggingRole, span: Span) -> Hop:
             return Hop(Route(kind, source.name, sink.name, span), budget, air)

@@ -85,6 +85,7 @@ class _Odds(NamedTuple):
     chance: float
     snr_db: float = math.nan
     snr_if_lost_db: float | None = None
+    met: Conditions | None = None  # at the energy detector
 
 
 class _Trials:
@@ -137,7 +138,7 @@ class Hop:
         return arrived
 
     def hear(self, slot: int, setting: Setting, rivals: Rivals = (), frames: int = 1) -> Reading:
-        """What the sink makes of `frames` bursts, sent back to back."""
+        """What the sink makes of `frames` bursts, sent back to back. A detector's SNR is its energy."""
         for dropout in self._dropouts:
             if dropout.cuts(slot * self._slot_samples + self._middle):
                 return NO_READING
@@ -167,7 +168,7 @@ class Hop:
             forecast = self._forecast(slot, setting, rivals, frames if rivals else 1)
             if forecast is not None and not rivals:
                 forecast *= frames
-            if forecast is not None and all(odds.chance in (0, 1) for odds in forecast):
+            if forecast is not None and all(odds.chance in (0, 1) and not odds.met for odds in forecast):
                 sure = self._reading(slot, setting, forecast, [odds.chance == 1 for odds in forecast])
                 return self._sure.setdefault(situation, sure)
             known = self._unsure[situation] = forecast or _Trials()
@@ -180,6 +181,12 @@ class Hop:
         return known.readings[-1]
 
     def _drawn(self, slot: int, setting: Setting, forecast: list[_Odds]) -> Reading:
+        if (met := forecast[0].met) is not None:
+            assert self._air.sensor is not None
+            draw = next(self._draws)
+            return Reading(
+                draw < forecast[0].chance, self._air.sensor.energy_db_at(draw, met.signal, met.noise), 0
+            )
         return self._reading(slot, setting, forecast, [next(self._draws) < odds.chance for odds in forecast])
 
     def _forecast(self, slot: int, setting: Setting, rivals: Rivals, frames: int) -> list[_Odds] | None:
@@ -195,7 +202,10 @@ class Hop:
             chance = self._chance(setting, met) if self._physical else float(not rivals)
             if chance is None:
                 return None
-            forecast.append(_Odds(chance, *curves.frame_snrs_db(met)) if kind is Kind.DATA else _Odds(chance))
+            if kind is Kind.DATA:
+                forecast.append(_Odds(chance, *curves.frame_snrs_db(met)))
+            else:
+                forecast.append(_Odds(chance, met=met if kind is Kind.SENSING else None))
         return forecast
 
     def _chance(self, setting: Setting, met: Conditions) -> float | None:

@@ -10,7 +10,7 @@ import numpy as np
 from mac.frames import Frame, encode
 from mac.iq_port import MIN_CORRECTION_SAMPLES
 from mac.own_bursts import Reading, reading_of
-from mac.sensing import LeadInSensor
+from mac.sensing import LeadInSensor, energy_db
 from mac.slot_plan import GOOD_CQI_ESN0_DB, LEAD_IN_ESN0_DB, Setting, SlotPlan
 from mac.trains import TrainMaker
 from radio.frontend import Samples
@@ -53,9 +53,8 @@ class ModemTrials:
             burst = modulate(payload, setting.modulation_order, amplitude)
             receptions = self._receiver.flush(self._heard(route, slot, {route.source: burst}))
             arrived = any(reception.payload == payload for reception in receptions)
-        else:
-            arrived = self._detects(route, slot, self._plan.chirp.waveform * np.float32(amplitude))
-        return Reading(int(arrived), math.nan, 0)
+            return Reading(int(arrived), math.nan, 0)
+        return self._chirp(route, slot, self._plan.chirp.waveform * np.float32(amplitude))
 
     def _data(self, route: Route, slot: int, trains: Rivals) -> Reading:
         bursts = {
@@ -66,14 +65,14 @@ class ModemTrials:
         receptions = self._receiver.flush(self._heard(route, slot, bursts, len(bursts[route.source])))
         return reading_of(receptions, self._frames[route.source], self._plan, slot, data_start=0)
 
-    def _detects(self, route: Route, slot: int, chirp: Samples) -> bool:
+    def _chirp(self, route: Route, slot: int, chirp: Samples) -> Reading:
         edge = 2 * self._plan.margin
         window = self._heard(route, slot, {route.source: chirp})[edge:-edge]
         if route.kind is Kind.SENSING:
             assert self._sensor is not None
-            return self._sensor.is_busy(window)
+            return Reading(int(self._sensor.is_busy(window)), energy_db(window), 0)
         least_db = LEAD_IN_ESN0_DB if route.kind is Kind.LEAD_IN else GOOD_CQI_ESN0_DB
-        return self._chirp_meter.esn0_db(window) >= least_db
+        return Reading(int(self._chirp_meter.esn0_db(window) >= least_db), math.nan, 0)
 
     def _heard(self, route: Route, slot: int, bursts: dict[str, Samples], samples: int = 0) -> Samples:
         """The route's span with its margins, or only its first `samples`."""

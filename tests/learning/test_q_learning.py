@@ -37,7 +37,7 @@ def scenario_of(keys):
 
 
 def trained(keys, slots):
-    simulation = Simulation(scenario_of(keys))
+    simulation = Simulation(scenario_of(keys | {"run.slots": slots}))
     agents = all_agents(simulation.scenario)
     simulation.advance(agents, slots)
     return agents[0][0], simulation.take_block()
@@ -130,7 +130,7 @@ def test_the_paper_preset_explores_ever_less():
 @pytest.mark.parametrize("keys", [{}, PAPER, {"mac.feedback": "cqi"}])
 def test_a_restored_agent_goes_on_where_the_other_stopped(keys):
     agent, _ = trained(keys, 6000)
-    simulation = Simulation(scenario_of(keys))
+    simulation = Simulation(scenario_of(keys | {"run.slots": slots}))
     [[restored]] = agents = all_agents(simulation.scenario)
     restored.restore(agent.state())
     np.testing.assert_equal(restored.state(), agent.state())
