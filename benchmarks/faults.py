@@ -89,7 +89,7 @@ class Stage:
     def find(self, name: str) -> psutil.Process | None:
         if name in self.started:
             return self.started[name] if (self.out / "run.json").exists() else None
-        return next((each for each in self.family() if each.cmdline()[-3:-2] == [name]), None)
+        return next((each for each in self.family() if each.cmdline()[:1] == [f"overheard {name}"]), None)
 
     def cpu_s(self) -> float:
         return sum(sum(process.cpu_times()[:2]) for process in self.family())
@@ -111,7 +111,7 @@ class Stage:
         stop_s = time.monotonic() - since
         if left:
             hung = any(process.poll() is None for process in self.started.values())
-            raise Failed(f"{'hang' if hung else 'orphan'}: {[each.cmdline()[3:5] for each in left]}")
+            raise Failed(f"{'hang' if hung else 'orphan'}: {[each.cmdline()[:5] for each in left]}")
         for name, process in self.started.items():
             said = process.communicate(timeout=STOP_WITHIN_S)[1]
             names_cause = cause in said.strip().rpartition("\n")[2] and process.returncode == status

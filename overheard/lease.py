@@ -8,18 +8,18 @@ import math
 import os
 import pkgutil
 import signal
-import socket
-import sys
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 import psutil
 
+from overheard.children import Child, Parent, all_end
 from overheard.errors import RunError
-from overheard.processes import is_stopped, start_module
+from overheard.processes import is_stopped
 
 TICK_S = 0.1
+_START_S = 300.0
 _NO_WATCHDOG = "its watchdog process has gone"
 
 # Watchdogs between two leases. An exam takes many, and each would otherwise start a process.
@@ -86,12 +86,13 @@ def _idle_lease() -> Lease | None:
 
 
 def _start_watchdog() -> Connection:
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        if status := start_module(__name__, stdin=theirs.fileno()).wait():
-            raise RunError(f"the watchdog process did not start (exit status {status})")
-        ours.setblocking(False)
-        return Connection(ours.detach())
+    watchdog = Child("watchdog", _keep_watch)
+    all_end([watchdog], _START_S)
+    if (status := watchdog.process.returncode) != 0:
+        watchdog.kill()
+        raise RunError(f"the watchdog process did not start (exit status {status})")
+    os.set_blocking(watchdog.lifeline.fileno(), False)
+    return watchdog.lifeline
 
 
 class Holder:
@@ -140,20 +141,14 @@ class Holder:
         return "its process died"
 
 
-def _keep_watch() -> None:
+def _keep_watch(parent: Parent) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, signal.SIG_IGN)
     # It leaves the holder's family, as editors and job runners kill or suspend a whole tree of processes.
     if os.fork():
         os._exit(0)
-    connection = Connection(sys.stdin.fileno())
-    holder = Holder(connection)
+    holder = Holder(parent.lifeline)
     why = holder.await_lapse()
     if (terms := holder.terms) is not None:
-        with contextlib.suppress(OSError):
-            connection.send(why)
+        parent.tell(why)
         pkgutil.resolve_name(terms.action)(holder, *terms.arguments)
-
-
-if __name__ == "__main__":
-    _keep_watch()

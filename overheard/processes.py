@@ -1,39 +1,41 @@
-"""Starts one of our modules as a process, and ends such a process whenever an interrupt lands."""
+"""What this process is: whose child, whether it may fork, and how an interrupt reaches it."""
 
 import contextlib
 import os
 import signal
-import subprocess
 import sys
 import threading
-import time
-from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from collections.abc import Callable
 
-_STANDARD_ERROR = 2
+LISTENER = "lifeline"  # a thread that only waits, and so holds no lock that a fork could need
 _REPEAT_S = 0.05
 # The ids of the processes of ours above this one, from the command down. Only ours have the variable.
 _PARENTS = "OVERHEARD_PARENTS"
-# Several processes on few cores lose more to spinning thread pools than they gain from them.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# These have threads or devices that Python does not see.
+_UNFORKABLE = frozenset(("torch", "iio", "SoapySDR"))
+_has_run_users_code = False
 
 
-def start_module(
-    module: str, *arguments: object, env: Mapping[str, str] | None = None, **options: Any
-) -> "subprocess.Popen[bytes]":
-    """`env` adds to this process's environment, and `options` are those of `Popen`.
+def lineage() -> dict[str, str]:
+    """For the environment of a child of ours."""
+    return {_PARENTS: f"{os.environ.get(_PARENTS, '')} {os.getpid()}"}
 
-    Ctrl-C does not reach the process, so its parent decides when it stops. What it prints goes to standard
-    error, and so stays out of the parent's JSON.
-    """
-    parents = f"{os.environ.get(_PARENTS, '')} {os.getpid()}"
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *map(str, arguments)],
-        stdout=_STANDARD_ERROR,
-        env={**_ONE_THREAD, **os.environ, **(env or {}), _PARENTS: parents},
-        start_new_session=True,
-        **options,
-    )
+
+def note_users_code() -> None:
+    """A plug-in runs in this process or under it. What it holds is unknown, and no child may inherit it."""
+    global _has_run_users_code
+    _has_run_users_code = True
+
+
+def has_run_users_code() -> bool:
+    return _has_run_users_code
+
+
+def can_fork() -> bool:
+    """Whether all that this process holds is ours, and no other thread is at work on it."""
+    threads = [thread for thread in threading.enumerate() if thread.name != LISTENER]
+    is_plain = len(threads) == 1 and not _has_run_users_code and _UNFORKABLE.isdisjoint(sys.modules)
+    return sys.platform == "linux" and is_our_process() and is_plain
 
 
 def claim_process() -> None:
@@ -58,21 +60,6 @@ def a_parent_is_stopped() -> bool:
     return any(is_stopped(int(pid)) for pid in os.environ.get(_PARENTS, "").split())
 
 
-def kill_and_reap(process: "subprocess.Popen[bytes]") -> None:
-    """Not by `Popen.wait`, which never returns once an interrupt has left `poll` holding their lock."""
-    process.kill()
-    if process.returncode is None:
-        with contextlib.suppress(ChildProcessError):
-            process.returncode = os.waitstatus_to_exitcode(os.waitpid(process.pid, 0)[1])
-
-
-def interrupt_then_exit(grace_s: float) -> NoReturn:
-    """From another thread: the main thread gets SIGINT and `grace_s` to clean up."""
-    _interrupt_main_thread()
-    time.sleep(grace_s)
-    os._exit(1)
-
-
 def repeat_lost_interrupts(rearm: Callable[[], None] = lambda: None) -> None:
     """Python drops an interrupt that lands in a finaliser, or in a callback of numba's.
 
@@ -82,12 +69,12 @@ def repeat_lost_interrupts(rearm: Callable[[], None] = lambda: None) -> None:
     def repeat(lost: "sys.UnraisableHookArgs") -> None:
         if lost.exc_type is KeyboardInterrupt:
             rearm()
-            threading.Timer(_REPEAT_S, _interrupt_main_thread).start()
+            threading.Timer(_REPEAT_S, interrupt_main_thread).start()
         elif not str(getattr(lost.object, "__module__", "")).startswith("llvmlite"):
             sys.__unraisablehook__(lost)
 
     sys.unraisablehook = repeat
 
 
-def _interrupt_main_thread() -> None:
+def interrupt_main_thread() -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)

@@ -1,10 +1,9 @@
 """An engine in a process of its own: `exec:COMMAND`, or FILE.py:Class behind the same protocol."""
 
+import json
 import os
-import shlex
-import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -16,33 +15,17 @@ from overheard.errors import InputError
 from overheard.exams import protocol
 from overheard.exams.program import Program
 from overheard.exams.protocol import CannotRun, Fault, Reply
+from overheard.inputs.names import EXEC, split_command
 
-EXEC = "exec:"
 TASK_TIME_S = 5.0
 START_TIME_S = 10.0
 
 
-def command_of(name: str) -> list[str]:
-    """Refuses a program that does not exist. COMMAND is split as a shell would, but no shell runs it."""
-    if not name.startswith(EXEC):
-        return [sys.executable, "-P", "-u", "-m", "overheard.exams.host", name]
-    try:
-        command = list(map(os.path.expanduser, shlex.split(name.removeprefix(EXEC))))
-    except ValueError as error:
-        raise InputError(f"cannot split the command of {name}: {error}") from None
-    if not command:
-        raise InputError("exec: needs a command, as in exec:./my_engine")
-    if shutil.which(command[0]) is None:
-        if len(command) > 1 and shutil.which(whole := name.removeprefix(EXEC)):
-            raise InputError(f'a path with spaces needs quotes of its own: write "exec:{shlex.quote(whole)}"')
-        if Path(command[0]).is_dir():
-            raise InputError(f"{command[0]} is a folder; name the engine's program")
-        if not Path(command[0]).is_file():
-            raise InputError(f"the engine's program {command[0]} does not exist")
-        if "/" not in command[0]:
-            raise InputError(f"{command[0]} is not on the PATH; write exec:./{command[0]}")
-        raise InputError(f"{command[0]} is not executable; use chmod +x, or put its interpreter before it")
-    return command
+def command_of(name: str, options: Mapping[str, Any] | None = None) -> list[str]:
+    """Refuses a program that does not exist."""
+    if name.startswith(EXEC):
+        return split_command(name)
+    return [sys.executable, "-P", "-u", "-m", "overheard.exams.host", name, json.dumps(dict(options or {}))]
 
 
 def is_bare_program(name: str) -> bool:
@@ -72,9 +55,13 @@ class Candidate:
     follows_link = False
 
     def __init__(
-        self, name: str, task_time_s: float = TASK_TIME_S, log: Callable[[bytes], object] = _to_stderr
+        self,
+        name: str,
+        task_time_s: float = TASK_TIME_S,
+        log: Callable[[bytes], object] = _to_stderr,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
-        self._name, self._command = name, command_of(name)
+        self._name, self._command = name, command_of(name, options)
         self.task_time_s, self._log = task_time_s, log
         self._program: Program | None = None
         self._first_fault: Fault | None = None

@@ -1,4 +1,4 @@
-"""Serves an engine's class over the protocol: `python -m overheard.exams.host FILE.py:Class`."""
+"""Serves an engine's class over the protocol: `python -m overheard.exams.host FILE.py:Class OPTIONS`."""
 
 import json
 import os
@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from learning.engines.engine import Engine, Measurement, Setting, Task
+from learning.engines.engine import Measurement, Setting, Task
 from overheard.errors import InputError
 from overheard.exams.protocol import GREETING
-from overheard.wiring.plugins import class_in_file, describe
+from overheard.wiring.engines import engine_maker
+from overheard.wiring.plugins import describe
 
 
-def main(name: str) -> None:
+def main(name: str, options: dict[str, Any]) -> None:
     # The engine's own prints and reads, from C too, must not touch the protocol's pipes.
     messages, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     try:
-        kind = class_in_file(name, Engine)
+        kind = engine_maker(name, options)
     except InputError as error:
         print(json.dumps({"error": str(error)}), file=replies)
         return
@@ -46,4 +47,4 @@ def _plain(value: Any) -> Any:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], json.loads(sys.argv[2]))

@@ -4,16 +4,16 @@ import contextlib
 import os
 import selectors
 import signal
-import subprocess
 import sys
 import time
 import weakref
 from collections.abc import Callable, Sequence
+from io import FileIO
 from pathlib import Path
-from typing import IO, cast
 
+from overheard.children import Child, all_end, stop
 from overheard.exams.protocol import CannotRun, Fault, Lines
-from overheard.processes import kill_and_reap
+from overheard.processes import note_users_code
 
 MAX_OUTPUT_BYTES = 1 << 20  # for one task, the replies themselves aside
 
@@ -30,25 +30,19 @@ class Program:
     """`log` is given what the program writes to standard error."""
 
     def __init__(self, command: Sequence[str], log: Callable[[bytes], object]) -> None:
-        watched, lifeline = os.pipe()
-        self._process = subprocess.Popen(
-            [*_WARDEN, str(watched), *command],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            pass_fds=[watched],
-            start_new_session=True,
-        )
-        os.close(watched)
-        pipes = cast(list[IO[bytes]], [self._process.stdin, self._process.stdout, self._process.stderr])
+        note_users_code()
+        (source, stdin), (stdout, replies), (stderr, notes) = os.pipe(), os.pipe(), os.pipe()
+        pipes = [FileIO(stdin, "w"), FileIO(stdout), FileIO(stderr)]
+        with FileIO(source), FileIO(replies, "w"), FileIO(notes, "w"):
+            guarded = [*_WARDEN, str(source), *command]
+            self._warden = Child("candidate", guarded, pass_fds=[source], stdout=replies, stderr=notes)
         self._stdin, self._stdout, self._stderr = pipes
         self._selector = selectors.DefaultSelector()
         for pipe in pipes:
             os.set_blocking(pipe.fileno(), False)
         for pipe in (self._stdout, self._stderr):
             self._selector.register(pipe, selectors.EVENT_READ)
-        self.kill = weakref.finalize(self, _kill, self._process, lifeline, self._selector, pipes)
+        self.kill = weakref.finalize(self, _kill, self._warden, self._selector, pipes)
         self._log, self._lines, self._stderr_tail = log, Lines(), b""
         self.allow(0.0, "")
 
@@ -112,11 +106,11 @@ class Program:
     def _await_exit(self) -> int | None:
         """Standard error closes when the warden exits."""
         deadline = time.monotonic() + _EXIT_S
-        with contextlib.suppress(Fault, subprocess.TimeoutExpired):
+        with contextlib.suppress(Fault):
             while self._selector.get_map() and (left_s := deadline - time.monotonic()) > 0:
                 self._read(left_s)
-            self._process.wait(max(deadline - time.monotonic(), 0))
-        return self._process.poll()
+            all_end([self._warden], deadline - time.monotonic())
+        return self._warden.process.poll()
 
     def _death(self) -> Fault:
         status = self._await_exit()
@@ -133,14 +127,8 @@ class Program:
         return kind("crash", f"{ending}: {last_words}" if last_words else ending)
 
 
-def _kill(
-    warden: "subprocess.Popen[bytes]", lifeline: int, selector: selectors.BaseSelector, pipes: list[IO[bytes]]
-) -> None:
-    os.close(lifeline)
-    try:
-        warden.wait(_SWEEP_S)
-    except subprocess.TimeoutExpired:
-        kill_and_reap(warden)
+def _kill(warden: Child, selector: selectors.BaseSelector, pipes: list[FileIO]) -> None:
+    stop([warden], patience_s=_SWEEP_S)
     selector.close()
     for pipe in pipes:
         pipe.close()

@@ -1,6 +1,7 @@
-"""Runs a candidate and leaves none of its processes behind: `python warden.py LIFELINE_FD COMMAND...`.
+"""Runs a candidate and leaves none of its processes behind: `python warden.py INPUT_FD COMMAND...`.
 
-It ends them all when the candidate exits or the lifeline closes, as it does even if the examiner is killed.
+It ends them all when the candidate exits or its own input, the lifeline, closes, as it does even if the
+examiner is killed.
 It runs as a bare script, and imports little, as a faulty candidate is restarted for every item.
 """
 
@@ -19,8 +20,10 @@ _LIKELY_CAUSES = {
 }
 
 
-def main(lifeline: int, command: list[str]) -> int:
-    os.set_inheritable(lifeline, False)
+def main(candidates_input: int, command: list[str]) -> int:
+    lifeline = os.dup(0)
+    os.dup2(candidates_input, 0)
+    os.close(candidates_input)
     if sys.platform == "linux":
         # Descendants that leave the process group become our children when their parents die.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -1,6 +1,6 @@
 """Shows a run as it goes. It reads the run directory from a thread, so no node waits for it."""
 
-import subprocess
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from overheard.children import Child
 from overheard.errors import RunError
 from overheard.record.block import Array
 from overheard.record.policy import observed_policy
@@ -27,14 +28,26 @@ _BARS = " ▁▂▃▄▅▆▇█"
 
 @contextmanager
 def shown(run_dir: Path, progress: bool, in_browser: bool = False) -> Iterator[None]:
-    """Shows the run while it lasts, and says where its record is if it ends early."""
+    with kept(run_dir, progress), viewed(run_dir, progress, in_browser):
+        yield
+
+
+@contextmanager
+def viewed(run_dir: Path, progress: bool, in_browser: bool) -> Iterator[None]:
+    """Shows the run while it lasts."""
+    with ExitStack() as views:
+        if in_browser:
+            views.enter_context(_in_browser(run_dir))
+        if progress:
+            views.enter_context((_in_terminal if sys.stderr.isatty() else _in_plain_lines)(Run(run_dir)))
+        yield
+
+
+@contextmanager
+def kept(run_dir: Path, progress: bool) -> Iterator[None]:
+    """Says where the run's record is if it ends early."""
     try:
-        with ExitStack() as views:
-            if in_browser:
-                views.enter_context(_in_browser(run_dir))
-            if progress:
-                views.enter_context((_in_terminal if sys.stderr.isatty() else _in_plain_lines)(Run(run_dir)))
-            yield
+        yield
     except KeyboardInterrupt:
         if progress:
             print(f"interrupted; {_kept(run_dir)}", file=sys.stderr)
@@ -50,10 +63,12 @@ def _kept(run_dir: Path) -> str:
 @contextmanager
 def _in_browser(run_dir: Path) -> Iterator[None]:
     command = [sys.executable, "-P", "-m", "overheard", "watch", "--until-input-ends", str(run_dir)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
-        assert server.stdout is not None
-        print(f"follow the run at {server.stdout.readline().strip()}", file=sys.stderr)
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as output:
+        with os.fdopen(writing, "w"):
+            server = Child("watch", command, stdout=writing)
         try:
+            print(f"follow the run at {output.readline().strip()}", file=sys.stderr)
             yield
         finally:
             server.kill()
@@ -87,7 +102,7 @@ def view(run: Run) -> "RenderableType":
         for row in observed_policy(recent):
             bar = ProgressBar(1, row.mean_access, _WIDTH, complete_style="cyan", finished_style="cyan")
             grid.add_row(f"  {row.situation}", bar, f"{row.mean_access:.2f}")
-    title = Text(f"{scenario.agent.name} on {scenario.run.backend}, {scenario.mac.feedback} feedback")
+    title = Text(f"{scenario.agent_label()} on {scenario.run.backend}, {scenario.mac.feedback} feedback")
     return Panel(
         grid, title=title, subtitle=f"last {_RECENT_SLOTS} slots" if done else "starting", expand=False
     )

@@ -1,7 +1,8 @@
-"""One role on the ZMQ emulator."""
+"""Nodes on the ZMQ emulator."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from mac.logs import Role, node_name
 from overheard.errors import InputError, RunError
@@ -12,6 +13,7 @@ from overheard.scenario.model import Scenario
 from overheard.wiring import network
 from radio.frontend import FrontEndError
 from sim_backend.zmq_link.frontend import ZmqFrontEnd
+from sim_backend.zmq_link.turns import take_turns
 
 
 def run_node(
@@ -20,19 +22,30 @@ def run_node(
     index: int,
     address: str | None,
     on_wait: Callable[[str], None],
-    resumed: Run | None = None,
 ) -> None:
     if node_name(role, index) not in scenario.role_nodes():
         raise InputError(f"--index {index} needs {role[:2]}.count above {index} in the scenario")
+    run_nodes(scenario, [node_name(role, index)], address, on_wait)
+
+
+def run_nodes(
+    scenario: Scenario,
+    names: Sequence[str],
+    address: str | None,
+    on_wait: Callable[[str], None],
+    resumed: Run | None = None,
+) -> None:
+    """On radios there is one name, which stands for all that share its radio."""
     if scenario.run.backend == "hardware":
         from overheard.bench.link import run_radio
 
-        run_radio(scenario, node_name(role, index), address or default_address(scenario), on_wait, resumed)
-    else:
-        station = Station(scenario, role, index)
-        if resumed is not None:
+        run_radio(scenario, names[0], address or default_address(scenario), on_wait, resumed)
+        return
+    stations = [Station(scenario, *scenario.role_nodes()[name]) for name in names]
+    if resumed is not None:
+        for station in stations:
             station.catch_up(resumed)
-        run_on_emulator(station, scenario, address, on_wait)
+    take_turns([partial(run_on_emulator, station, scenario, address, on_wait) for station in stations])
 
 
 def run_on_emulator(

@@ -1,18 +1,22 @@
 """Starts the emulator and each role as a process, and leaves none behind."""
 
 import contextlib
-import itertools
 import signal
-import socket
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any
 
+from overheard.children import GRACE_S, Child, Parent, all_end, ignore_signals, stop
 from overheard.errors import RunError
-from overheard.processes import is_stopped, kill_and_reap, start_module
-from overheard.record.writer import RecordWriter, log_file
-from overheard.running.child import EMULATOR, GRACE_S
-from overheard.running.placement import placing
+from overheard.processes import can_fork, has_run_users_code
+from overheard.record.reader import Run
+from overheard.record.writer import RecordWriter
+from overheard.running.hub import hub
 from overheard.running.rendezvous import private_address
+from overheard.running.warmup import load_nodes
 from overheard.wiring.blame import OUR_FAULT
 from sim_backend.zmq_link.waiting import Stopwatch
 
@@ -22,110 +26,125 @@ _FROZEN_S = 3.0
 _SETTLE_S = 1.0
 # A node mutes its radio sooner than its watchdog would after a kill.
 _MUTING_S = GRACE_S + 0.5
+# Stopped by the emulator, a node hands in its last rows and checkpoint. An interrupt could cut that short.
+_EMULATOR_FIRST_S = 0.75
+_NO_VIEWS = contextlib.nullcontext()
 
 
-class Child:
-    def __init__(self, name: str, writer: RecordWriter, address: str) -> None:
-        self.name = name
-        self._lifeline, theirs = socket.socketpair()
-        with theirs:
-            self.process = start_module(
-                "overheard.running.child",
-                name,
-                writer.path,
-                address,
-                stdin=theirs.fileno(),
-                **writer.for_child(),
-            )
-        self._stopwatch, self._stopped_s = Stopwatch(), 0.0
+def supervise(
+    nodes: Iterable[str],
+    writer: RecordWriter,
+    on_radios: bool = False,
+    views: AbstractContextManager[None] = _NO_VIEWS,
+    aloud: bool = False,
+) -> None:
+    """The processes are forks of one that has loaded all that they share: this one, or else a new one.
 
-    def failure(self) -> str:
-        status = self.process.returncode
-        if status < 0:
-            return f"{self.name} died ({signal.Signals(-status).name})"
-        with contextlib.suppress(OSError):
-            if said := self._lifeline.recv(1 << 16, socket.MSG_DONTWAIT):
-                return said.decode(errors="replace")
-        return f"{self.name} died (exit status {status})"
-
-    def is_stopped(self) -> bool:
-        return self.process.returncode is None and is_stopped(self.process.pid)
-
-    def is_frozen(self) -> bool:
-        """The emulator notices this too, but only of a node that has joined."""
-        lap_s = self._stopwatch.lap_s()
-        self._stopped_s = self._stopped_s + lap_s if self.is_stopped() else 0.0
-        return self._stopped_s > _FROZEN_S
-
-    def ask_to_stop(self) -> None:
-        self._lifeline.close()
-
-    def kill(self) -> None:
-        kill_and_reap(self.process)
-
-
-def supervise(nodes: Iterable[str], writer: RecordWriter, on_radios: bool = False) -> None:
-    children: list[Child] = []
+    `views` is entered after the forks, as it may start threads.
+    """
+    hosts: dict[str, list[str]] = {}
+    for name in nodes:
+        role = name.rstrip("0123456789").rstrip("-")
+        is_alone = on_radios or (role.endswith("tx") and has_run_users_code())
+        hosts.setdefault(name if is_alone else role, []).append(name)
+    patience_s, shared = _MUTING_S if on_radios else _SETTLE_S, writer.for_child()
     with private_address() as address:
+        play = partial(_play, hosts, writer.path, address, shared, patience_s, aloud)
         try:
+            if can_fork() and not on_radios:
+                play(None, views)
+                return
+            child = Child("supervisor", play, **shared)
             try:
-                for name in (EMULATOR, *nodes):
-                    children.append(Child(name, writer, address))
-                pids = [child.process.pid for child in children]
-                placement = placing(pids, writer.path / log_file(children[-1].name))
-                _watch(children, itertools.repeat(None) if on_radios else placement)
+                with views:
+                    _watch([child])
             finally:
-                _stop(children, _MUTING_S if on_radios else _SETTLE_S)
+                stop([child], patience_s=2 * patience_s + GRACE_S)
         except BaseException as error:
             writer.fail(error)
             raise
 
 
-def _watch(children: Sequence[Child], placement: Iterator[None]) -> None:
-    emulator, *nodes = children
-    while not any(child.process.poll() for child in children):
+def _play(
+    hosts: dict[str, list[str]],
+    run_dir: Path,
+    address: str,
+    shared: dict[str, Any],
+    patience_s: float,
+    aloud: bool,
+    parent: Parent | None,
+    views: AbstractContextManager[None] = _NO_VIEWS,
+) -> None:
+    if parent is not None:
+        parent.grace_s += 2 * patience_s
+    load_nodes(aloud)
+    works = {"emulator": partial(_emulate, run_dir, address)}
+    works |= {host: partial(_host, names, run_dir, address) for host, names in hosts.items()}
+    children: list[Child] = []
+    try:
+        for name, work in works.items():
+            children.append(Child(name, work, may_fork=True, **shared))
+        with views:
+            _watch(children)
+    finally:
+        stop(children[:1], children[1:], patience_s=patience_s)
+
+
+def _watch(children: Sequence[Child]) -> None:
+    """The first ends last. The emulator notices a freeze too, but only of a node that has joined."""
+    stopwatch, stopped_s = Stopwatch(), dict.fromkeys(children, 0.0)
+    while not any(statuses := [child.process.poll() for child in children]):
+        if None not in statuses:
+            return
+        lap_s = stopwatch.lap_s()
         for child in children:
-            if child.is_frozen():
+            stopped_s[child] = stopped_s[child] + lap_s if child.is_stopped() else 0.0
+            if stopped_s[child] > _FROZEN_S:
                 child.kill()
                 raise RunError(f"{child.name} died: it was frozen for {_FROZEN_S:g} s, and so was killed")
-        if not _running(nodes):
-            if not _all_end([emulator], 2 * GRACE_S):
-                raise RunError("the emulator froze after the last slot")
-            if emulator.process.returncode == 0:
-                return
-        next(placement)
-        time.sleep(_POLL_S)
+        if set(statuses[1:]) != {0}:
+            time.sleep(_POLL_S)
+        elif not all_end(children, 2 * GRACE_S):
+            raise RunError("the emulator froze after the last slot")
     first = next(child for child in children if child.process.returncode)
-    _all_end(_awake(children), _SETTLE_S)
+    all_end(children, _SETTLE_S)
     killed = [child for child in children if (child.process.returncode or 0) < 0]
     # The others may end sooner than one that has met a bug, and blame what they saw of it.
-    reasons = {child: child.failure() for child in children if child.process.returncode}
+    reasons = {child: _failure(child, status) for child in children if (status := child.process.returncode)}
     bugs = [reason for reason in reasons.values() if reason.startswith(OUR_FAULT)]
     raise RunError(bugs[0] if bugs else reasons[killed[0] if killed else first])
 
 
-def _stop(children: Sequence[Child], patience_s: float) -> None:
+def _failure(child: Child, status: int) -> str:
+    if status < 0:
+        return f"{child.name} died ({signal.Signals(-status).name})"
+    return child.last_words() or f"{child.name} died (exit status {status})"
+
+
+def _emulate(run_dir: Path, address: str, parent: Parent) -> None:
+    # Of what it waits for, the first seconds are the other processes starting up.
+    def say_if_unusual(message: str) -> None:
+        if "to join" not in message or "flowgraph" in message:
+            print(message, flush=True)
+
     try:
-        for group in (children[:1], children[1:]):
-            for child in group:
-                child.ask_to_stop()
-            _all_end(_awake(group), patience_s)
-    finally:
-        for child in children:
-            child.ask_to_stop()
-            child.kill()
+        run = Run(run_dir)
+        with hub(run.scenario, address, say_if_unusual, run.first_slot) as emulator:
+            emulator.serve(RecordWriter(run_dir))
+    except BaseException:
+        ignore_signals()
+        if parent.lifeline.poll():  # it is gone, and a node that noticed first may have failed the run
+            RecordWriter(run_dir).fail(KeyboardInterrupt())
+        raise
 
 
-def _awake(children: Sequence[Child]) -> list[Child]:
-    return [child for child in children if not child.is_stopped()]
+def _host(names: list[str], run_dir: Path, address: str, parent: Parent) -> None:
+    from overheard.running.node import run_nodes
 
+    # Only on radios do nodes wait for something that the emulator's process cannot see.
+    def say_if_left_out(message: str) -> None:
+        if message.startswith(("waiting to hear", "starting without")):
+            print(message, flush=True)
 
-def _running(children: Sequence[Child]) -> bool:
-    return any(child.process.poll() is None for child in children)
-
-
-def _all_end(children: Sequence[Child], within_s: float) -> bool:
-    deadline = time.monotonic() + within_s
-    while _running(children) and time.monotonic() < deadline:
-        time.sleep(_POLL_S)
-    return not _running(children)
+    parent.delay_s, run = _EMULATOR_FIRST_S, Run(run_dir)
+    run_nodes(run.scenario, names, address, say_if_left_out, run)

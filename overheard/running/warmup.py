@@ -1,9 +1,23 @@
-"""Fills numba's cache, which five processes would otherwise each compile for themselves."""
+"""Loads what the processes of a run share, and fills numba's cache, before they are forked."""
 
+import gc
+import importlib
 import sys
 import threading
 
 _QUIET_S = 3.0
+
+
+def load_nodes(announce: bool) -> None:
+    """All of it lasts as long as the process, and collecting among it would take a third of the time."""
+    gc.disable()
+    try:
+        compile_all(announce)
+        for module in ("overheard.running.emulator", "overheard.running.node", "setproctitle"):
+            importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def compile_all(announce: bool) -> None:
@@ -11,14 +25,14 @@ def compile_all(announce: bool) -> None:
     from sim_backend.iq import warmup as channel
 
     message = "compiling the signal kernels; later runs skip this"
-    notice = threading.Timer(_QUIET_S, lambda: print(message, file=sys.stderr))
-    if announce:
-        notice.start()
+    notice = threading.Timer(_QUIET_S, lambda: announce and print(message, file=sys.stderr))
+    notice.start()
     try:
         modem.compile_kernels()
         channel.compile_kernels()
     finally:
         notice.cancel()
+        notice.join()
 
 
 if __name__ == "__main__":

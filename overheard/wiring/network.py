@@ -1,7 +1,10 @@
 """The slot plan and the links that a scenario implies."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from mac.logs import node_name
@@ -17,6 +20,7 @@ CROSS_LINK_ADVANTAGE_DB = 6.0
 _RADIO_CRYSTAL_PPM = 25.0
 
 Fields = dict[str, Any]
+Pair = tuple[str, str]
 
 
 def slot_plan(scenario: Scenario) -> SlotPlan:
@@ -62,46 +66,75 @@ def network(scenario: Scenario, plan: SlotPlan) -> Network:
     )
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class _Links(Mapping[Pair, Link]):
+    """The links in one slot. Each is made when it is asked for, so an epoch holds none of its own."""
+
+    slot: int
+    defaults: dict[str, Fields]  # by kind of link
+    kinds: dict[Pair, str]
+    overrides: dict[Pair, list[tuple[int, Fields]]]  # each with its first slot
+
+    def __getitem__(self, pair: Pair) -> Link:
+        history = self.overrides.get(pair, [])
+        count = bisect_right(history, self.slot, key=lambda entry: entry[0])
+        return _link(**(self.defaults[self.kinds[pair]] | (history[count - 1][1] if count else {})))
+
+    def __iter__(self) -> Iterator[Pair]:
+        return iter(self.kinds)
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+
+_link = functools.lru_cache(256)(Link)
+
+
 def _epochs(scenario: Scenario, plan: SlotPlan) -> Iterator[Epoch]:
     """Each change lies over all before it."""
-    sensing_loss_db = _sensing_path_loss_db(scenario, plan)
+    preset, sensing_loss_db = _preset_link(scenario), _sensing_path_loss_db(scenario, plan)
+    # No echo on the sensing link: it would move the detection probability.
+    sensing = preset if sensing_loss_db is None else {"path_loss_db": sensing_loss_db}
+    fixed = {"other": preset, "sensing": sensing}
+    fixed |= _users_links("pu", preset, {"path_loss_db": scenario.pu.path_loss_db})
+    kinds = _kinds_of_link(scenario)
     su_link: Fields = {}
-    overrides: dict[tuple[str, str], Fields] = {}
+    overrides: dict[Pair, list[tuple[int, Fields]]] = {}
     interferers = scenario.interferers
     for slot, changes in itertools.groupby(scenario.timeline(), key=lambda change: change.slot):
         for change in changes:
             su_link |= _set_fields(change.link)
             for source, sinks in change.links.items():
                 for sink, link in sinks.items():
-                    overrides.setdefault((source, sink), {}).update(_set_fields(link))
+                    history = overrides.setdefault((source, sink), [(0, {})])
+                    history.append((slot, history[-1][1] | _set_fields(link)))
             interferers = interferers if change.interferers is None else change.interferers
-        links = {
-            pair: Link(**(fields | overrides.get(pair, {})))
-            for pair, fields in _default_links(scenario, su_link, sensing_loss_db).items()
-        }
+        links = _Links(slot, fixed | _users_links("su", preset, su_link), kinds, overrides)
         yield Epoch(slot * plan.slot_samples, links, interferers)
 
 
-def _default_links(
-    scenario: Scenario, su_link: Fields, sensing_loss_db: float | None
-) -> dict[tuple[str, str], Fields]:
-    roles, preset = scenario.role_nodes(), _preset_link(scenario)
-    direct_loss_db = {"pu": scenario.pu.path_loss_db, "su": Link(**su_link).path_loss_db}
-    links = {}
-    for source, sink in itertools.permutations(scenario.node_names(), 2):
-        fields = preset
-        if source in roles and sink in roles:
-            (source_role, source_index), (sink_role, sink_index) = roles[source], roles[sink]
-            user = sink_role[:2]
-            if source_role[:2] == user and source_index == sink_index:
-                fields = preset | {"path_loss_db": direct_loss_db[user]} | (su_link if user == "su" else {})
-            elif source_role.endswith("tx") and sink_role.endswith("rx"):
-                fields = preset | {"path_loss_db": max(direct_loss_db[user] - CROSS_LINK_ADVANTAGE_DB, 0.0)}
-            elif (source_role, sink_role) == ("pu-tx", "su-tx") and sensing_loss_db is not None:
-                # No echo here: it would move the detection probability.
-                fields = {"path_loss_db": sensing_loss_db}
-        links[source, sink] = fields
-    return links
+def _users_links(user: str, preset: Fields, own: Fields) -> dict[str, Fields]:
+    """Within a pair of this user, and from any other transmitter to its receiver."""
+    loss_db = _link(**own).path_loss_db
+    return {
+        user: preset | {"path_loss_db": loss_db} | own,
+        f"into {user}": preset | {"path_loss_db": max(loss_db - CROSS_LINK_ADVANTAGE_DB, 0.0)},
+    }
+
+
+def _kinds_of_link(scenario: Scenario) -> dict[Pair, str]:
+    roles = scenario.role_nodes()
+    kinds = dict.fromkeys(itertools.permutations(scenario.node_names(), 2), "other")
+    for source, sink in itertools.permutations(roles, 2):
+        (source_role, source_index), (sink_role, sink_index) = roles[source], roles[sink]
+        user = sink_role[:2]
+        if source_role[:2] == user and source_index == sink_index:
+            kinds[source, sink] = user
+        elif source_role.endswith("tx") and sink_role.endswith("rx"):
+            kinds[source, sink] = f"into {user}"
+        elif (source_role, sink_role) == ("pu-tx", "su-tx"):
+            kinds[source, sink] = "sensing"
+    return kinds
 
 
 def _sensing_path_loss_db(scenario: Scenario, plan: SlotPlan) -> float | None:

@@ -17,8 +17,8 @@ from typing import TypeVar
 
 from overheard.errors import RunError
 from overheard.lease import Holder, Lease, Terms, leased
-from overheard.processes import is_our_process
-from overheard.wiring.blame import blaming, call_agent, call_engine
+from overheard.processes import is_our_process, note_users_code
+from overheard.wiring.blame import blaming, call_agent, call_engine, call_primary
 
 # What a process is given to name the culprit itself, before another gives up on it.
 GRACE_S = 1.5
@@ -26,7 +26,7 @@ GRACE_S = 1.5
 _TICK_S = 0.2
 _KILL_AFTER_S = 3.0
 _NUDGE = signal.SIGURG  # one that comes too late is ignored
-_CALLERS = {call_agent.__code__: "agent", call_engine.__code__: "engine"}
+_CALLERS = {call_agent.__code__: "agent", call_engine.__code__: "engine", call_primary.__code__: "PU"}
 _SLOT_LOOPS: set[CodeType] = set()
 
 Loop = TypeVar("Loop", bound=Callable[..., None])
@@ -58,6 +58,8 @@ def watched(
     `is_users` says that the code may keep the interpreter to itself, which only another process can notice.
     Only the main thread can be woken from a sleep; for any other, `on_stall` must end the run without it.
     """
+    if is_users:
+        note_users_code()
     with ExitStack() as stack:
         lease = stack.enter_context(leased()) if is_users else None
         watch = _Watch(stall_s, slot, lease, on_stall)

@@ -14,8 +14,8 @@ from sim_backend.iq.bursts import Bursts
 from sim_backend.iq.dropouts import DropoutStates
 from sim_backend.iq.flaws import Flaws
 from sim_backend.iq.interference import HeardInterferer
-from sim_backend.iq.propagation import CHUNK_SAMPLES, REACH_SAMPLES, Clocks, Propagation
-from sim_backend.network import Network
+from sim_backend.iq.propagation import CHUNK_SAMPLES, MAX_MEMORY_SAMPLES, REACH_SAMPLES, Clocks, Propagation
+from sim_backend.network import Link, Network
 
 MAX_AMPLITUDE = 1e6  # far beyond full scale, and far from overflow after any link's gain
 _NOISE_RMS = db_to_amplitude(NOISE_FLOOR_DBFS)
@@ -34,17 +34,12 @@ class _Station:
         self.released = 0
         self.finished = False
         self.sources: dict[str, Clocks] = {}
-        self.memory_at_sinks: dict[str, int] = {}
+        self.sinks: list[str] = []
         self.dropouts: dict[str, list[DropoutStates]] = defaultdict(list)
-        self.links_by_epoch: list[list[tuple[str, Propagation]]] = [[] for _ in network.epochs]
-        self.interferers_by_epoch = [
-            [
-                HeardInterferer(interferer, seed, index, node)
-                for index, interferer in enumerate(epoch.interferers)
-                if not interferer.at or name in interferer.at
-            ]
-            for epoch in network.epochs
-        ]
+        # Of the epoch that was last rendered. No other is held.
+        self.epoch = -1
+        self.links: dict[str, tuple[Link, Propagation]] = {}
+        self.interferers: list[HeardInterferer] = []
 
 
 class IqChannel:
@@ -55,19 +50,12 @@ class IqChannel:
     """
 
     def __init__(self, network: Network) -> None:
+        self._network = network
         self._epoch_starts = [epoch.first_sample for epoch in network.epochs]
         self._stations = {name: _Station(network, name) for name in network.nodes}
-        built = {}
-        for number, epoch in enumerate(network.epochs):
-            for (source, sink), link in sorted(epoch.links.items()):
-                sender, receiver = self._stations[source], self._stations[sink]
-                if (source, sink, link) not in built:
-                    built[source, sink, link] = Propagation(network, source, sink, link, sender.bursts)
-                    receiver.sources[source] = Clocks(network.nodes[source], network.nodes[sink])
-                propagation = built[source, sink, link]
-                receiver.links_by_epoch[number].append((source, propagation))
-                memory_samples = max(sender.memory_at_sinks.get(sink, 0), propagation.memory_samples)
-                sender.memory_at_sinks[sink] = memory_samples
+        for source, sink in sorted(set[tuple[str, str]]().union(*(epoch.links for epoch in network.epochs))):
+            self._stations[sink].sources[source] = Clocks(network.nodes[source], network.nodes[sink])
+            self._stations[source].sinks.append(sink)
         for dropout in network.dropouts:
             self._stations[dropout.sink].dropouts[dropout.source].append(DropoutStates(dropout, network.seed))
 
@@ -87,8 +75,11 @@ class IqChannel:
 
     def needs(self, node: str, stop: int) -> list[tuple[str, int]]:
         """Each source, and the index before which its bursts settle what `node` hears before `stop`."""
-        sources = self._stations[node].sources
-        return [(source, clocks.at_source(stop - 1) + REACH_SAMPLES) for source, clocks in sources.items()]
+        last = stop - 1
+        return [
+            (source, (clocks.at_source(last) if clocks.drift_per_block else last) + REACH_SAMPLES)
+            for source, clocks in self._stations[node].sources.items()
+        ]
 
     def render(self, node: str, start: int, count: int) -> Samples:
         station = self._stations[node]
@@ -99,9 +90,29 @@ class IqChannel:
         while first < end:
             next_epoch = bisect_right(self._epoch_starts, first)
             stop = min(end, first + CHUNK_SAMPLES, *self._epoch_starts[next_epoch : next_epoch + 1])
-            _render_chunk(station, next_epoch - 1, out[first - start : stop - start], first)
+            if station.epoch != next_epoch - 1:
+                self._enter_epoch(node, next_epoch - 1)
+            _render_chunk(station, out[first - start : stop - start], first)
             first = stop
         return out
+
+    def _enter_epoch(self, node: str, number: int) -> None:
+        network, station = self._network, self._stations[node]
+        epoch, before = network.epochs[number], station.links
+        station.epoch, station.links = number, {}
+        for source in station.sources:
+            if (link := epoch.links.get((source, node))) is None:
+                continue
+            if source in before and before[source][0] is link:
+                station.links[source] = before[source]
+            else:
+                bursts = self._stations[source].bursts
+                station.links[source] = link, Propagation(network, source, node, link, bursts)
+        station.interferers = [
+            HeardInterferer(interferer, network.seed, index, network.nodes[node])
+            for index, interferer in enumerate(epoch.interferers)
+            if not interferer.at or node in interferer.at
+        ]
 
     def render_only(
         self, bursts: Mapping[str, tuple[int, Samples]], node: str, start: int, count: int
@@ -141,8 +152,8 @@ class IqChannel:
         """The first sample of `node` that someone may still hear, and who that is."""
         station = self._stations[node]
         wanted = [
-            (sink.sources[node].at_source(sink.released) - memory_samples, name)
-            for name, memory_samples in station.memory_at_sinks.items()
+            (sink.sources[node].at_source(sink.released) - MAX_MEMORY_SAMPLES, name)
+            for name in station.sinks
             if not (sink := self._stations[name]).finished
         ]
         return min(wanted, default=(station.bursts.end, node))
@@ -153,9 +164,9 @@ class IqChannel:
         station.sweep_at = 2 * len(station.bursts) + _BURSTS_BETWEEN_SWEEPS
 
 
-def _render_chunk(station: _Station, epoch: int, out: Samples, start: int) -> None:
+def _render_chunk(station: _Station, out: Samples, start: int) -> None:
     kernels.add_noise(out, station.noise_key, start, _NOISE_RMS)
-    for source, propagation in station.links_by_epoch[epoch]:
+    for source, (_, propagation) in station.links.items():
         if source not in station.dropouts:
             propagation.add_to(out, start)
             continue
@@ -165,6 +176,6 @@ def _render_chunk(station: _Station, epoch: int, out: Samples, start: int) -> No
             if first < cut_start:
                 propagation.add_to(out[first - start : cut_start - start], first)
             first = max(first, cut_stop)
-    for interferer in station.interferers_by_epoch[epoch]:
+    for interferer in station.interferers:
         interferer.add_to(out, start)
     station.flaws.receive(out, start)

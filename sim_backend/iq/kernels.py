@@ -86,7 +86,9 @@ def add_noise(out: Samples, key: int, start: int, rms: float) -> None:
 
 
 @_kernel
-def add_scaled(out: Samples, samples: Samples, gain: complex) -> None:
+def add_scaled(out: Samples, samples: Samples, place: int, gain: complex) -> None:
+    """`samples` begin at `place` of `out`, and may overhang either end."""
+    out, samples = out[max(place, 0) : place + len(samples)], samples[max(-place, 0) :]
     factor = np.complex64(gain)
     for index in range(len(out)):
         out[index] += factor * samples[index]

@@ -11,10 +11,12 @@ from sim_backend.iq.addressing import clock_rate, phase_step
 from sim_backend.iq.bursts import Bursts
 from sim_backend.iq.fading import LinkFading, Path
 from sim_backend.iq.kernels import INTERPOLATOR_BLOCK, INTERPOLATOR_TAPS, POSITION_BITS
-from sim_backend.network import Link, Network, Node
+from sim_backend.network import MAX_DELAY_SAMPLES, Link, Network, Node
 
 # No output depends on a source sample this far from its own position: half the taps, and rounding.
 REACH_SAMPLES = INTERPOLATOR_TAPS // 2 + 2
+# How far back any link can reach: its own delay and an echo's.
+MAX_MEMORY_SAMPLES = 2 * math.ceil(MAX_DELAY_SAMPLES) + REACH_SAMPLES
 # The most that one call may cover. It fits the cache, and clocks slip by under _SLIP_SAMPLES across it.
 CHUNK_SAMPLES = 1 << 15
 _SLIP_SAMPLES = 16
@@ -37,7 +39,8 @@ class Clocks:
     """How one node's count runs against another's. Both were 0 at the same instant."""
 
     def __init__(self, source: Node, sink: Node) -> None:
-        excess = clock_rate(source) / clock_rate(sink) - 1
+        alike = source.clock_offset_ppm == sink.clock_offset_ppm
+        excess = 0 if alike else clock_rate(source) / clock_rate(sink) - 1
         self.drift_per_block = round(excess * INTERPOLATOR_BLOCK * 2**POSITION_BITS)
 
     def at_source(self, sink_index: int) -> int:
@@ -51,19 +54,24 @@ class Propagation:
         self._bursts = bursts
         self._paths = LinkFading(link, network.seed, source, sink, gain=gain).paths
         self._clocks = Clocks(sender, receiver)
-        self._step = phase_step(sender.carrier_offset_hz - receiver.carrier_offset_hz, clock_rate(receiver))
+        offset_hz = sender.carrier_offset_hz - receiver.carrier_offset_hz
+        self._step = phase_step(offset_hz, clock_rate(receiver)) if offset_hz else 0
         self.memory_samples = math.ceil(max(path.delay_samples for path in self._paths)) + REACH_SAMPLES
         direct = self._paths[0]
         self._is_plain = len(self._paths) == 1 and not (direct.fades or self._is_between(direct))
+        self._delay_samples, self._gain = int(direct.delay_samples), direct.steady
 
     def add_to(self, out: Samples, start: int) -> None:
         if self._is_plain:
-            sent = start - int(self._paths[0].delay_samples)
-            for first, samples in self._bursts.within(sent, sent + len(out)):
-                place = first - sent
-                self._add_shifted(
-                    out[place : place + len(samples)], samples, self._paths[0].steady, start + place
-                )
+            sent = start - self._delay_samples
+            if self._step:
+                for first, samples in self._bursts.within(sent, sent + len(out)):
+                    place = first - sent
+                    part = out[place : place + len(samples)]
+                    kernels.add_shifted(part, samples, self._gain, start + place, self._step)
+            elif sent < self._bursts.end:
+                for first, samples in self._bursts.touching(sent, sent + len(out)):
+                    kernels.add_scaled(out, samples, first - sent, self._gain)
             return
         sent = self._clocks.at_source(start)
         parts = self._bursts.within(
@@ -74,12 +82,6 @@ class Propagation:
             stop = parts[-1][0] + len(parts[-1][1]) - sent + _SLIP_SAMPLES + self.memory_samples
             if first < len(out):
                 self._add_paths(out[first:stop], start + first)
-
-    def _add_shifted(self, out: Samples, samples: Samples, gain: complex, start: int) -> None:
-        if self._step:
-            kernels.add_shifted(out, samples, gain, start, self._step)
-        else:
-            kernels.add_scaled(out, samples, gain)
 
     def _is_between(self, path: Path) -> bool:
         """Whether the path is read between the source's samples."""
@@ -98,8 +100,11 @@ class Propagation:
             if path.fades:
                 kernels.add_product(total, delayed, path.gains(start, count))
             else:
-                kernels.add_scaled(total, delayed, path.steady)
-        self._add_shifted(out, total, 1 + 0j, start)
+                kernels.add_scaled(total, delayed, 0, path.steady)
+        if self._step:
+            kernels.add_shifted(out, total, 1 + 0j, start, self._step)
+        else:
+            kernels.add_scaled(out, total, 0, 1 + 0j)
 
     def _delayed(self, path: Path, window: Samples, origin: int, start: int, count: int) -> Samples:
         if not self._is_between(path):

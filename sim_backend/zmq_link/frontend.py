@@ -8,7 +8,7 @@ import numpy as np
 import zmq
 
 from radio.frontend import FrontEndError, Received, Samples
-from sim_backend.zmq_link import sockets, wire
+from sim_backend.zmq_link import sockets, turns, wire
 from sim_backend.zmq_link.waiting import SPEAK_AFTER_S, Announcer, Stopwatch
 from sim_backend.zmq_link.wire import Kind, Transfer
 
@@ -175,7 +175,7 @@ class ZmqFrontEnd:
         stopwatch, waited_s, silent_s, awaited = Stopwatch(), 0.0, 0.0, self._emulator
         while True:
             try:
-                message = self._socket.recv()
+                message = turns.receive(self._socket)
                 kind = wire.kind_of(message)
                 if kind is expected:
                     self._reachable = True

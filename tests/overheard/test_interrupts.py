@@ -5,13 +5,15 @@ import sys
 
 
 def child_ends(set_up):
-    """The status and standard error of a child whose parts `set_up` has replaced."""
+    """The status and standard error of a forked child that does the `work` which `set_up` defines."""
     program = (
         "import ctypes, signal, sys, time\n"
-        "from overheard.running import child\n"
-        "child._stop_with_parent = lambda name: None\n"
+        "from overheard import children, processes\n"
         f"{set_up}"
-        "sys.exit(child.main('su-tx', '', ''))\n"
+        "processes.claim_process()\n"
+        "child = children.Child('su-tx', work, may_fork=True)\n"
+        "children.all_end([child], 30)\n"
+        "sys.exit(child.process.returncode)\n"
     )
     done = subprocess.run([sys.executable, "-c", program], input="", capture_output=True, text=True)
     return done.returncode, done.stderr
@@ -22,7 +24,7 @@ def test_a_child_obeys_an_interrupt_that_python_drops():
         "class Finaliser:\n"
         "    def __del__(self):\n"
         "        signal.raise_signal(signal.SIGINT)\n"
-        "child._work = lambda *_: [bool(Finaliser()), time.sleep(60)]\n"
+        "work = lambda *_: [bool(Finaliser()), time.sleep(60)]\n"
     )
     assert child_ends(set_up) == (1, "")
 
@@ -45,10 +47,9 @@ def test_llvmlite_is_quiet_about_an_object_that_an_interrupt_left_half_made():
 def test_a_child_is_quiet_about_an_interrupt_that_an_extension_prints():
     """As numpy's `import_array` does, before it raises an ImportError."""
     set_up = (
-        "def load(name):\n"
+        "def work(parent):\n"
         "    ctypes.pythonapi.PyRun_SimpleString(b'import signal; signal.raise_signal(signal.SIGINT)')\n"
         "    raise ImportError\n"
-        "child._load_libraries = load\n"
     )
     assert child_ends(set_up) == (1, "")
 

@@ -37,7 +37,7 @@ def test_it_is_locked_before_any_node_has_started_and_until_the_last_is_gone(tmp
             if command == "run":
                 parent = psutil.Process(process.pid)
                 children = eventually(
-                    lambda: [each for each in parent.children() if "emulator" in each.cmdline()]
+                    lambda: [each for each in parent.children() if "overheard emulator" in each.cmdline()]
                 )
                 children[0].suspend()
                 process.kill()

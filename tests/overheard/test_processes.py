@@ -49,7 +49,7 @@ def wait_for_slots(run_dir, slots=50):
 
 
 def children_of(process):
-    return {child.cmdline()[-3]: child for child in psutil.Process(process.pid).children()}
+    return {child.cmdline()[0].split()[-1]: child for child in psutil.Process(process.pid).children()}
 
 
 def left_behind(children, within_s=0.0):
