@@ -1,7 +1,6 @@
 """Measures a bench, and writes its timing for later runs and its links for the emulator."""
 
 import json
-import statistics
 import threading
 from collections.abc import Iterator
 from concurrent.futures import wait
@@ -12,22 +11,24 @@ from typing import Any
 
 import tomli_w
 
+from hw_configs.diagnosis import carrier_offsets_hz, measured_link, problems
 from mac.sensing import MeasuringSensor
-from overheard.bench.diagnosis import MIN_FRAMES, carrier_offsets_hz, problems
 from overheard.bench.preflight import ready_rig
-from overheard.bench.radios import in_threads
-from overheard.bench.realism import equivalent_loss_db
+from overheard.bench.radios import streaming
 from overheard.bench.rig import Rig
-from overheard.bench.survey import Survey, take_survey
 from overheard.bench.virtual import radios_served
+from overheard.errors import RunError
 from overheard.files import write_whole
 from overheard.record.writer import claim_directory
 from overheard.scenario.load import load_scenario
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
+from radio.frontend import FrontEndError
 from radio.modem.warmup import compile_kernels
 from radio.streaming.stream import MAX_TURNAROUND_S
-from radio.units import SAMPLE_RATE_HZ, SAMPLES_PER_SYMBOL, db_to_power, power_to_db
+from radio.streaming.survey import Survey, take_survey
+from radio.streaming.threads import in_threads
+from radio.units import SAMPLE_RATE_HZ, power_to_db
 from sim_backend.network import MAX_PATH_LOSS_DB, Link
 
 FORMAT_VERSION = 1
@@ -43,21 +44,29 @@ def calibrate(scenario: Scenario, out: Path | None, duration_s: float) -> Calibr
     # Whether the bench can give the SU's link is known only afterwards.
     rig = ready_rig(scenario.model_copy(update={"link": Link(), "changes": ()}))
     folder = claim_directory(out, MEASUREMENTS)
-    surveys = _survey_all(scenario, rig, duration_s)
+    window_samples, p_false_alarm = network.slot_plan(scenario).window_samples, scenario.sensing.p_false_alarm
+    sensors = {name: MeasuringSensor(window_samples, p_false_alarm) for name in rig.roles}
+    surveys = _survey_all(scenario, rig, sensors, duration_s)
     spare_samples = _SPARE_BLOCKS * rig.block_samples
     longest = max(survey.least_turnaround_samples for survey in surveys.values()) + spare_samples
     turnaround_s = min(longest / SAMPLE_RATE_HZ, MAX_TURNAROUND_S)
     links = {
-        source: {sink: link for sink in surveys if (link := _link(surveys[sink], source))}
+        source: {
+            sink: link
+            for sink in surveys
+            if (link := measured_link(surveys[sink], source, _noise_power(sensors[sink])))
+        }
         for source in surveys
     }
     offsets_hz = carrier_offsets_hz(links, rig.radio_of("pu-rx"))
     measured: Calibration = {
         "format_version": FORMAT_VERSION,
         "turnaround_s": turnaround_s,
-        "radios": {name: _radio(survey, offsets_hz.get(name)) for name, survey in surveys.items()},
+        "radios": {
+            name: _radio(survey, sensors[name], offsets_hz.get(name)) for name, survey in surveys.items()
+        },
         "links": links,
-        "problems": list(problems(rig, surveys, links)),
+        "problems": list(problems(rig.bench, rig.roles, surveys, links)),
     }
     bench = rig.bench.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     bench = {"format_version": rig.bench.format_version, **bench, "turnaround_s": turnaround_s}
@@ -93,43 +102,38 @@ def calibration_lines(measured: Calibration) -> Iterator[str]:
     yield from (f"problem: {problem}" for problem in measured["problems"])
 
 
-def _survey_all(scenario: Scenario, rig: Rig, duration_s: float) -> dict[str, Survey]:
+def _survey_all(
+    scenario: Scenario, rig: Rig, sensors: dict[str, MeasuringSensor], duration_s: float
+) -> dict[str, Survey]:
     compile_kernels()
-    stop, window_samples = threading.Event(), network.slot_plan(scenario).window_samples
+    stop = threading.Event()
+
+    def survey(name: str, address: str | None) -> Survey:
+        try:
+            with streaming(rig, name, address, None) as stream:
+                return take_survey(stream, rig.roles, sensors[name].hear_quiet, duration_s, stop)
+        except FrontEndError as error:
+            if stop.is_set():  # another radio has failed, and says why
+                return Survey()
+            raise RunError(f"{name}: {error}") from None
+
     with radios_served(scenario, rig) as served:
-        jobs = {}
-        for name in rig.roles:
-            sensor = MeasuringSensor(window_samples, scenario.sensing.p_false_alarm)
-            jobs[name] = partial(take_survey, rig, name, served.address(name), sensor, duration_s, stop)
+        jobs = {name: partial(survey, name, served.address(name)) for name in rig.roles}
         with in_threads(jobs, stop, served.release) as futures:
             wait(futures.values())
             return {name: future.result() for name, future in futures.items()}
 
 
-def _link(survey: Survey, source: str) -> dict[str, float] | None:
-    frames, noise = survey.frames[source], _noise_power(survey)
-    if len(frames) < MIN_FRAMES:
-        return None
-    level_dbfs = statistics.median(frame.level_dbfs for frame in frames)
-    esn0_db = power_to_db(SAMPLES_PER_SYMBOL * max(db_to_power(level_dbfs) / noise - 1, 0.1))
-    return {
-        "level_dbfs": round(level_dbfs, 2),
-        "esn0_db": round(esn0_db, 2),
-        "path_loss_db": round(equivalent_loss_db(esn0_db), 2),
-        "cfo_hz": round(statistics.median(frame.cfo_hz or 0.0 for frame in frames)),
-    }
-
-
-def _noise_power(survey: Survey) -> float:
+def _noise_power(sensor: MeasuringSensor) -> float:
     """A receiver whose gain is too low gives constant samples; rounding to 12 bits is then its noise."""
-    return survey.sensor.noise_power or 2.0**-22 / 6
+    return sensor.noise_power or 2.0**-22 / 6
 
 
-def _radio(survey: Survey, offset_hz: float | None) -> dict[str, Any]:
+def _radio(survey: Survey, sensor: MeasuringSensor, offset_hz: float | None) -> dict[str, Any]:
     return {
         "carrier_offset_hz": offset_hz,
-        "noise_dbfs": round(power_to_db(_noise_power(survey)), 2),
-        "threshold_dbfs": round(power_to_db(max(survey.sensor.threshold, 0.0) or _noise_power(survey)), 2),
+        "noise_dbfs": round(power_to_db(_noise_power(sensor)), 2),
+        "threshold_dbfs": round(power_to_db(max(sensor.threshold, 0.0) or _noise_power(sensor)), 2),
         "least_turnaround_s": survey.least_turnaround_samples / SAMPLE_RATE_HZ,
         "hears_itself": survey.hears_itself,
     }

@@ -4,8 +4,8 @@ import importlib.metadata
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hw_configs.radios import radio_faults
 from overheard.bench.drivers import load_driver
-from overheard.bench.preflight import radio_faults
 from overheard.bench.rig import Rig, rig_of
 from overheard.bench.virtual import radios_served
 from overheard.scenario.model import Scenario
@@ -45,7 +45,7 @@ def _library(driver: str, virtual: bool) -> Finding:
 def _radios(scenario: Scenario, rig: Rig) -> Iterator[Finding]:
     names = list(rig.bench.radios if rig.virtual is None else rig.roles)
     with radios_served(scenario, rig) as served:
-        faults = radio_faults(rig, names, served)
+        faults = radio_faults(rig.bench, {name: served.address(name) for name in names}, rig.turnaround_s)
     for name in names:
         well = f"tunes to {rig.bench.frequency_hz / 1e6:g} MHz, and is muted"
         yield Finding(f"radio {name}", name not in faults, faults.get(name, well))

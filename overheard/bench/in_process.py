@@ -9,10 +9,10 @@ from typing import Any
 
 from mac.tuning import Tuner
 from overheard.bench.radio_node import RadioNode
-from overheard.bench.radios import in_threads
 from overheard.bench.rig import Rig
 from overheard.bench.virtual import Served
 from overheard.scenario.model import Scenario
+from radio.streaming.threads import in_threads
 
 
 @contextmanager

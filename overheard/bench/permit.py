@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from overheard.bench.drivers import load_driver, open_radio
+from overheard.bench.drivers import load_driver
 from overheard.lease import TICK_S, Holder, Terms, leased
 from overheard.processes import a_parent_is_stopped, is_stopped
 from radio.devices.contract import RadioError
+from radio.devices.drivers import open_radio
 
 _HUNG_S = 5.0  # longer than a driver waits for its device, so that a pulled cable is named as such
 _STOPPED_S = 0.2
@@ -18,12 +19,12 @@ _TRIES_AFTER_DEATH = 3
 
 
 @contextmanager
-def permit(driver: str, address: str, virtual: bool, timeout_s: float) -> Iterator[Callable[[], None]]:
+def permit(driver: str, address: str, virtual: bool) -> Iterator[Callable[[], None]]:
     """Gives a function to call before the radio starts, and with each block. Mute the radio within.
 
     The function raises RadioError if the radio must fall silent. If calls cease, the watchdog mutes it.
     """
-    terms = Terms(f"{__name__}:mute", (driver, address, virtual, timeout_s), _HUNG_S, _STOPPED_S)
+    terms = Terms(f"{__name__}:mute", (driver, address, virtual), _HUNG_S, _STOPPED_S)
     with leased() as lease:
 
         def renew() -> None:
@@ -57,13 +58,13 @@ def _once_a_tick(action: Callable[[], None]) -> Callable[[], None]:
     return act_if_due
 
 
-def mute(holder: Holder, driver: str, address: str, virtual: bool, timeout_s: float) -> None:
+def mute(holder: Holder, driver: str, address: str, virtual: bool) -> None:
     """In the watchdog. Only one process can open a USB radio, so a suspended one may be woken to close it."""
     tries, woken = _TRIES_AFTER_DEATH, False
     while True:
         try:
             load_driver(driver, virtual)
-            open_radio(driver, address, timeout_s).close()
+            open_radio(driver, address).close()
             break
         except RadioError as error:
             fault = error

@@ -1,16 +1,12 @@
 """All that can be found wrong with a run on radios before anything transmits."""
 
-from collections.abc import Iterable
-
+from hw_configs.radios import radio_faults
 from overheard.bench import realism
-from overheard.bench.radios import require_arming, require_drivers, tuned
+from overheard.bench.radios import require_arming, require_drivers
 from overheard.bench.rig import Rig, rig_of
-from overheard.bench.virtual import Served
 from overheard.errors import InputError
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
-from radio.devices.contract import RadioError
-from radio.units import samples_in
 
 
 def feasible_rig(scenario: Scenario) -> Rig:
@@ -26,19 +22,6 @@ def ready_rig(scenario: Scenario) -> Rig:
     require_arming(rig)
     require_drivers(rig, rig.roles)
     if rig.virtual is None:
-        for name, fault in radio_faults(rig, rig.roles, Served(None)).items():
+        for name, fault in radio_faults(rig.bench, dict.fromkeys(rig.roles), rig.turnaround_s).items():
             raise InputError(f"{name}: {fault}")
     return rig
-
-
-def radio_faults(rig: Rig, names: Iterable[str], served: Served) -> dict[str, str]:
-    """Opens and tunes each radio in turn, muted."""
-    faults, owners = {}, dict[str, str]()
-    for name in names:
-        try:
-            with tuned(rig, name, served.address(name), samples_in(rig.turnaround_s)) as radio:
-                if radio.serial and (owner := owners.setdefault(radio.serial, name)) != name:
-                    faults[name] = f"its address leads to the same radio as {owner}'s; give each its own"
-        except RadioError as error:
-            faults[name] = str(error)
-    return faults

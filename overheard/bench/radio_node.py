@@ -6,13 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from mac.logs import node_name
 from mac.tuning import Tuner
 from overheard.bench.radios import require_drivers, streaming
 from overheard.bench.rig import Rig
 from overheard.errors import RunError
 from overheard.record.reader import Run
 from overheard.running.station import Station
-from overheard.scenario.model import Scenario
+from overheard.scenario.model import AgentSettings, Scenario
 from overheard.wiring import network
 from overheard.wiring.agents import agent_class
 from overheard.wiring.blame import blaming
@@ -37,11 +38,12 @@ class RadioNode:
         require_drivers(rig, [name])
         self.name = name
         self._scenario, self._rig = scenario, rig
-        played = _with_training_aside(scenario) if rig.on_wall_clock else scenario
-        self._stations = [
-            Station(played, *scenario.role_nodes()[node], tuner if node == "su-tx" else None, on_wait)
-            for node in rig.roles[name]
-        ]
+        self._stations: list[Station] = []
+        for node in rig.roles[name]:
+            role, index = scenario.role_nodes()[node]
+            trains_aside = role == "su-tx" and rig.on_wall_clock
+            played = _with_training_aside(scenario, index) if trains_aside else scenario
+            self._stations.append(Station(played, role, index, tuner if node == "su-tx" else None, on_wait))
 
     def catch_up(self, run: Run) -> None:
         for station in self._stations:
@@ -98,10 +100,11 @@ class RadioNode:
         }
 
 
-def _with_training_aside(scenario: Scenario) -> Scenario:
+def _with_training_aside(scenario: Scenario, su: int) -> Scenario:
     """On the wall clock a gradient step would make a burst late."""
-    agent = scenario.agent
-    field = agent_class(agent.name).Options.model_fields.get("training")
+    agent, node = scenario.for_su(su).agent, node_name("su-tx", su)
+    field = agent_class(agent.name, scenario.agent_key(su, "name")).Options.model_fields.get("training")
     if field is None or field.default != "synchronous" or "training" in (agent.model_extra or {}):
         return scenario
-    return scenario.model_copy(update={"agent": agent.model_copy(update={"training": "background"})})
+    own = scenario.agents.get(node, AgentSettings()).model_copy(update={"training": "background"})
+    return scenario.model_copy(update={"agents": scenario.agents | {node: own}})

@@ -11,7 +11,7 @@ from overheard.bench.rig import Rig
 from overheard.scenario.model import Scenario, SensingSettings
 from overheard.wiring import network
 from radio.streaming.limits import DUTY_WINDOW_SAMPLES
-from radio.units import MAX_POWER_DBM, NOISE_DBM, TX_FULL_SCALE_DBM, samples_in
+from radio.units import TX_FULL_SCALE_DBM, samples_in
 from sim_backend.iq.dropouts import DropoutStates
 from sim_backend.network import Link
 
@@ -109,11 +109,6 @@ def power_scale(rig: Rig, node: str) -> dict[str, Any]:
         return {"unit": "dbm", "offset_db": 0.0}
     offset_db = rig.bench.max_power_of(radio) - TX_FULL_SCALE_DBM + (radio.full_scale_dbm or 0.0)
     return {"unit": "db" if radio.full_scale_dbm is None else "dbm", "offset_db": offset_db}
-
-
-def equivalent_loss_db(esn0_db: float) -> float:
-    """The path loss at which a scenario's burst of the most power has this Es/N0."""
-    return MAX_POWER_DBM - NOISE_DBM - esn0_db
 
 
 def baseband(scenario: Scenario, rig: Rig, plan: SlotPlan, node: str) -> Baseband:

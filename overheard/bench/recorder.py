@@ -13,7 +13,6 @@ from typing import Any
 import zmq
 
 from overheard.bench import link
-from overheard.bench.radios import without_long_pauses
 from overheard.bench.record import RowStore
 from overheard.bench.rig import rig_of
 from overheard.bench.samples import SampleStore
@@ -22,6 +21,7 @@ from overheard.errors import InputError, RunError
 from overheard.record.writer import RecordWriter
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
+from radio.streaming.threads import without_long_pauses
 from sim_backend.zmq_link import sockets, wire
 from sim_backend.zmq_link.waiting import SPEAK_AFTER_S, Announcer, listed
 

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from virtual_radios import bench_file, on_bench, served
 
+from hw_configs.radios import tuned
 from mac.sensing import MeasuringSensor
 from overheard.bench.doctor import examine
-from overheard.bench.radios import streaming, tuned
+from overheard.bench.radios import streaming
 from radio.devices import soapy
 from radio.devices.contract import RadioError
 from radio.streaming.limits import DUTY_WINDOW_SAMPLES, TransmitLimits
@@ -73,7 +74,10 @@ def test_a_pluto_works_again_after_our_own_muting_and_leaks_while_it_is_on(tmp_p
 )
 def test_what_a_device_cannot_do_is_refused_and_leaves_it_silent(tmp_path, keys, cause):
     with served(bench_file(tmp_path, **ALONE, **keys)) as (_, rig, radios):
-        with pytest.raises(RadioError, match=cause), tuned(rig, "one", radios.address("one"), TURNAROUND):
+        with (
+            pytest.raises(RadioError, match=cause),
+            tuned(rig.bench, "one", radios.address("one"), TURNAROUND),
+        ):
             pass
         assert radios.virtual.radios["one"].is_silent
 

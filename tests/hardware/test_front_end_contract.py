@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 from virtual_radios import bench_file, served
 
-from overheard.bench.radios import in_threads, streaming
+from overheard.bench.radios import streaming
 from overheard.running.rendezvous import private_address
 from radio.frontend import FrontEndError
 from radio.modem.receiver import receive_all
 from radio.modem.transmitter import modulate
 from radio.streaming.shared import SharedRadio
+from radio.streaming.threads import in_threads
 from radio.units import tx_amplitude
 from sim_backend.network import Epoch, Link, Network, Node
 from sim_backend.zmq_link.broker import Broker
