@@ -81,7 +81,7 @@ def test_a_signal_leaves_every_radio_silent_and_the_record_open(start, tmp_path,
     out = tmp_path / "run"
     run = start("run", "--bench", bench_file(tmp_path, PAIR, device=device), "--slots", 100_000, "--out", out)
     wait_for(has_slots(out), run)
-    children = psutil.Process(run.pid).children()
+    children = psutil.Process(run.pid).children(recursive=True)
     run.send_signal(blow)
     assert "Traceback" not in run.communicate(timeout=60)[1]
     assert not any(child.is_running() for child in children)
@@ -114,7 +114,7 @@ def test_an_armed_bench_shows_relative_power_and_is_muted_after_a_hard_kill_or_b
 
         run = start("run", "--bench", bench, "--arm", "--out", out)
         wait_for(has_slots(out), run)
-        family = [psutil.Process(run.pid), *psutil.Process(run.pid).children()]
+        family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
         for process in family:
             process.kill()
         run.communicate(timeout=60)  # the watchdogs share its standard error
