@@ -80,12 +80,13 @@ class Tally:
     def _add_counts(self, block: Block) -> None:
         tx, rx = block.pu_tx, block.pu_rx
         for pu, rows in enumerate(rx):
-            sequences = np.append(self._last_sequence[pu], rows["sequence"][rows["delivered"]])
-            steps = np.diff(sequences) % SEQUENCE_MODULUS
-            # A packet that was given up leaves a gap.
-            in_order = steps > 0 if self._scenario.pu.may_drop else steps == 1
-            self._counts["pu_misordered"] += int((~in_order).sum())
-            self._last_sequence[pu] = sequences[-1]
+            sequences = rows["sequence"][rows["delivered"]]
+            if self._scenario.pu.may_drop:  # a packet that was given up leaves a gap, so only repeats show
+                sequences = np.append(self._last_sequence[pu], sequences)
+                misordered, self._last_sequence[pu] = np.diff(sequences) == 0, sequences[-1]
+            else:
+                misordered = sequences != (self._delivered[pu] + np.arange(len(sequences))) % SEQUENCE_MODULUS
+            self._counts["pu_misordered"] += int(misordered.sum())
         self._dropped += tx["dropped"].sum(axis=1, dtype=np.int64)
         self._arrived += tx["arrivals"].sum(axis=1, dtype=np.int64)
         self._acked += tx["acked"].sum(axis=1)
