@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import BaseModel, ConfigDict
 
 from learning.engines import costs
 from learning.engines.costs import Floats
@@ -135,15 +137,34 @@ class Task:
         return cls(**{**fields, **lists, "weights": Weights(**fields["weights"])})
 
 
+class EngineOptions(BaseModel):
+    """The keys of the scenario's `[engine]` table that an engine takes for itself."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
 class Engine:
     """Subclass this and write `propose`, `tell` and `answer`. Each task gets an instance of its own."""
 
+    Options: ClassVar[type[EngineOptions]] = EngineOptions
     # In a run, an engine that follows the link gets one endless task, and proposes every burst. Any other
     # searches within a budget, its answer is held, and a new instance searches when the link changes.
     follows_link: ClassVar[bool] = False
 
     def __init__(self, task: Task, rng: np.random.Generator) -> None:
         self.task, self.rng = task, rng
+
+    @cached_property
+    def options(self) -> Any:
+        """An instance of `Options`, with the defaults unless others were given. `__init__` can read it."""
+        return self.Options()
+
+    @classmethod
+    def with_options(cls, options: BaseModel, task: Task, rng: np.random.Generator) -> "Engine":
+        engine = cls.__new__(cls)
+        engine.options = options
+        engine.__init__(task, rng)  # type: ignore[misc]
+        return engine
 
     def propose(self) -> Setting | None:
         """The next setting to probe, or None to stop before the budget ends."""

@@ -1,21 +1,24 @@
 """All the checks of an agent, in order."""
 
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
 
 from learning.access.agent import Agent
 from mac.observation import FeedbackSystem
 from overheard.checking.findings import Broken, Finding, Report, Stuck
 from overheard.checking.keeping import checkpoint_findings
+from overheard.checking.primary import check_primary
 from overheard.checking.randomness import randomness_findings
 from overheard.checking.shape import overrides as has_own
 from overheard.checking.shape import shape_findings
 from overheard.checking.trial import WHEN_GIVEN, Trial, make_agent, play, trial_scenario
 from overheard.errors import InputError
-from overheard.running.simulation import Simulation
+from overheard.inputs.names import holding_classes, is_plugin, label
+from overheard.running.simulation import Simulation, all_agents
 from overheard.scenario.load import ScenarioSource, load_scenario
 from overheard.scenario.model import Scenario
+from overheard.scenario.nesting import Choice, with_plugins
 from overheard.wiring.agents import agent_class
 from overheard.wiring.engines import check_engine
 from overheard.wiring.loading import loading_once
@@ -26,40 +29,54 @@ _CLASS_FIX = (
 )
 
 
+@holding_classes()
 @loading_once()
 def check_agent(
-    agent: str | type[Agent] | None = None,
+    agent: Choice | Sequence[Choice] | None = None,
     scenario: ScenarioSource = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Report:
-    """Try `agent`, or else the scenario's. A fault of the scenario raises InputError.
+    """Try `agent`, or else each of the scenario's. A fault of the scenario raises InputError.
 
     It meets every kind of feedback, with and without sensing, unless a scenario or `overrides` chooses.
     """
-    if isinstance(agent, Agent):
-        raise InputError(f"give the class itself, {type(agent).__name__}, and not an instance of it")
-    name = agent.__name__ if isinstance(agent, type) else agent
-    resolved = load_scenario(scenario, {**(overrides or {}), **({"agent.name": name} if name else {})})
-    report = Report(name or resolved.agent.name)
+    resolved = load_scenario(scenario, with_plugins(overrides, agent, None))
+    report = Report(agent if isinstance(agent, str) else getattr(agent, "__name__", resolved.agent_label()))
+    views = [resolved.for_su(su) for su in range(resolved.su.count)]
+    if resolved.agents:  # each is tried in the first SU's seat, whose checkpoint is not its own
+        views = [view.replacing("agent", checkpoint=None) for view in views]
+    distinct = {view.agent.model_dump_json(): view for view in views}.values()
+    for view in distinct:
+        own = _checked(view, is_whole=scenario is not None)
+        whose = f"{own.agent}: " if len(distinct) > 1 else ""
+        report.findings += [Finding(whose + problem, fix) for problem, fix in own.findings]
+        report.notes += [whose + note for note in own.notes]
+    if resolved.pu.is_own_class:
+        own = check_primary(resolved)
+        report.findings += own.findings
+        report.notes += [f"{label(own.agent)}: {note}" for note in own.notes]
+    if resolved.agents and report.ok:
+        all_agents(resolved)
+    return report
+
+
+def _checked(scenario: Scenario, is_whole: bool) -> Report:
+    report = Report(label(scenario.agent.name))
     try:
-        kind = _class_of(agent or resolved.agent.name, resolved)
+        kind = _class_of(scenario.agent.name)
         report.findings += shape_findings(kind)
         if report.ok:
-            _try(kind, resolved, _conditions(resolved, is_whole=scenario is not None), report)
+            _try(kind, scenario, _conditions(scenario, is_whole, kind.needs_iq), report)
     except Broken as broken:
         report.findings.append(broken.finding)
     return report
 
 
-def _class_of(agent: str | type[Agent], scenario: Scenario) -> type[Agent]:
-    if isinstance(agent, type):
-        if not issubclass(agent, Agent):
-            raise Broken(f"{agent.__name__} must be a subclass of overheard.Agent.", _CLASS_FIX)
-        return agent
+def _class_of(name: str) -> type[Agent]:
     try:
-        return agent_class(scenario.agent.name)
+        return agent_class(name)
     except InputError as error:
-        if ".py" not in agent:
+        if not is_plugin(name):
             raise
         if getattr(error.__cause__, "code", None) == "model-field-missing-annotation":
             problem = str(error.__cause__).partition(". All model fields")[0]
@@ -67,18 +84,18 @@ def _class_of(agent: str | type[Agent], scenario: Scenario) -> type[Agent]:
         raise Broken(f"{error}.", "Mend that line." if error.__cause__ else _CLASS_FIX) from None
 
 
-def _conditions(scenario: Scenario, is_whole: bool) -> list[tuple[str, bool]]:
+def _conditions(scenario: Scenario, is_whole: bool, needs_iq: bool) -> list[tuple[str, bool]]:
     """Pairs of `mac.feedback` and `sensing.enabled`."""
     mac, sensing = scenario.mac, scenario.sensing
     systems = [mac.feedback] if is_whole or "feedback" in mac.model_fields_set else get_args(FeedbackSystem)
     senses = [sensing.enabled] if is_whole or "enabled" in sensing.model_fields_set else [False, True]
-    return [(system, sense) for system in systems for sense in senses]
+    return [(system, sense) for system in systems for sense in ([True] if needs_iq else senses)]
 
 
 def _try(kind: type[Agent], scenario: Scenario, conditions: list[tuple[str, bool]], report: Report) -> None:
     make_agent(kind, scenario)
     check_engine(scenario)
-    if scenario.run.backend == "slot":
+    if scenario.run.backend == "slot" and not scenario.pu.is_own_class:  # which has a check of its own
         Simulation(scenario)
     passed: dict[tuple[str, bool], Trial] = {}
     faults: dict[str, Finding] = {}

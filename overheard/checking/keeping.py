@@ -13,7 +13,7 @@ from overheard.checking.shape import overrides
 from overheard.checking.trial import make_agent, play
 from overheard.record.checkpoint import checkpoint_bytes, restore_checkpoint
 from overheard.scenario.model import Scenario
-from overheard.wiring.agents import describe
+from overheard.wiring.plugins import describe
 
 _ROUNDING = 1e-6
 _STATE_FIX = "Return a dict of arrays of numbers by name, such as `{'counts': self.counts}`."

@@ -14,15 +14,19 @@ import numpy as np
 
 from learning.access.agent import Agent, AgentOptions, Context
 from learning.access.model import AccessModel
-from mac.observation import Arq, Cqi, Observation, Outcome, Sensed
+from mac.observation import Arq, Cqi, Decision, Observation, Outcome, Sensed
+from mac.tuning import BadAccessError
 from overheard.checking.findings import Broken, Stuck
 from overheard.checking.shape import hidden_methods
 from overheard.errors import InputError
 from overheard.running.simulation import Simulation
 from overheard.scenario.load import layers_of
 from overheard.scenario.model import Scenario
-from overheard.wiring.agents import describe, make_agents
+from overheard.wiring.agents import make_agents
+from overheard.wiring.plugins import describe
+from radio.frontend import Samples
 from radio.seeding import stream, uniforms
+from sim_backend.slot.channel import SlotChannel
 
 SLOTS = 600
 STUCK_S = 30.0
@@ -31,6 +35,7 @@ WHEN_GIVEN = ", when given "
 _BUDGET_S = 1.0
 _MIN_SLOTS = 5
 _RARE_SHARE = 0.1
+_NOISE_AMPLITUDE = 1e-4
 _SUPER_FIX = "Start __init__ with `super().__init__(context)`."
 _CONTEXT_FIELDS = {each.name for each in fields(Context)}
 _MODEL_FIELDS = {each.name for each in fields(AccessModel)}
@@ -53,6 +58,7 @@ def trial_scenario(scenario: Scenario, system: str, sensing: bool, seed: int = 0
         "run": {"backend": "slot", "slots": SLOTS, "seed": seed},
         "agent": scenario.as_tables()["agent"],
         "mac.feedback": system,
+        "mac.data_s": scenario.mac.data_s,  # which an agent's own settings must fit
         "sensing.enabled": sensing,
         "channel": {"p_stay_good": 1 - _RARE_SHARE, "p_stay_bad": 0.3, "feedback_loss": _RARE_SHARE},
         "guard.enabled": False,
@@ -79,17 +85,24 @@ def make_agent(kind: type[Agent], scenario: Scenario) -> Agent:
 
 def play(agent: Agent, scenario: Scenario, slots: int | None = None) -> Trial:
     """Without `slots`, a slow agent gets fewer than SLOTS."""
-    channel, trial = Simulation(scenario).channel, Trial(agent)
+    simulation = Simulation(scenario)
+    channel, trial = simulation.channel, Trial(agent)
     draws = uniforms(stream(scenario.run.seed, "check"))
-    spent_s = 0.0
+    spent_s, rng = 0.0, stream(scenario.run.seed, "check noise")
     with _deadline():
         for slot in range(slots or SLOTS):
             [seen] = channel.open_slot()
+            if agent.needs_iq:
+                seen = seen._replace(iq=_noise(rng, simulation.plan.window_samples))
             started = time.perf_counter()
-            access = _probability(_call(agent, "act", seen), seen)
+            answer = _call(agent, "act", seen)
+            access = _probability(answer.access if isinstance(answer, Decision) else answer, seen)
             acting_s = time.perf_counter() - started
             # As when the guard overrules the agent, and when the SU receiver's report is lost.
-            [outcome] = channel.close_slot([access if next(draws) > _RARE_SHARE else 0.0])
+            allowed = access if next(draws) > _RARE_SHARE else 0.0
+            outcome = _closed(
+                channel, answer._replace(access=allowed) if isinstance(answer, Decision) else allowed
+            )
             if next(draws) < _RARE_SHARE and outcome.sent:
                 outcome = outcome._replace(delivered=None, heard_pu=None)
             started = time.perf_counter()
@@ -103,6 +116,21 @@ def play(agent: Agent, scenario: Scenario, slots: int | None = None) -> Trial:
     for finding in hidden_methods(agent):
         raise Broken(*finding)
     return trial
+
+
+def _noise(rng: np.random.Generator, count: int) -> Samples:
+    """Stands in for the sensed IQ, which back end slot does not have."""
+    return (_NOISE_AMPLITUDE * rng.standard_normal(2 * count, np.float32)).view(np.complex64)
+
+
+def _closed(channel: SlotChannel, answer: float | Decision) -> Outcome:
+    try:
+        return channel.close_slot([answer])[0]
+    except BadAccessError as error:
+        fix = (
+            "Give a Decision a `Setting(power_dbm, modulation_order, frame_bytes)` that fits the data phase."
+        )
+        raise Broken(f"act() gave a setting that cannot be sent{WHEN_GIVEN}its slot: {error}.", fix) from None
 
 
 def _call(agent: Agent, method: str, argument: Observation | Outcome) -> Any:
@@ -119,7 +147,7 @@ def _call(agent: Agent, method: str, argument: Observation | Outcome) -> Any:
 def _advice(error: BaseException, argument: Observation | Outcome) -> str:
     seen = argument.seen if isinstance(argument, Outcome) else argument
     if isinstance(error, AttributeError) and error.obj is seen:
-        return "An observation has arq, cqi, sensed and state."
+        return f"An observation has {', '.join(Observation._fields)}."
     if isinstance(error, AttributeError) and error.obj is argument:
         return f"An outcome has {', '.join(Outcome._fields)}. There is no reward: work one out from these."
     if isinstance(error, AttributeError) and isinstance(error.obj, Agent):

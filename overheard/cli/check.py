@@ -19,26 +19,33 @@ def check(
     assignments: Assignments = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find faults in an agent, an engine or a scenario.
+    """Find faults in an agent, an engine, a PU or a scenario.
 
-    An agent or engine is held to its contract. A scenario is checked with its agent.
+    A class or program is held to its contract. A scenario is checked with its agents and its PU.
 
     Example: overheard check my_agent.py:MyAgent
     """
+    from mac.protocols import PrimaryUser
     from overheard.checking.check import check_agent
+    from overheard.checking.primary import check_primary
     from overheard.errors import InputError
     from overheard.exams.checking import check_engine, names_engine
+    from overheard.inputs.names import is_plugin
+    from overheard.scenario.load import load_scenario
+    from overheard.wiring.plugins import names_a
 
     name = target or engine
     if not name or (target and engine):
         raise InputError("name one agent, engine or scenario to check")
-    is_scenario = name.lower().endswith(".toml") or (".py" not in name and Path(name).is_file())
+    is_scenario = name.lower().endswith(".toml") or (not is_plugin(name) and Path(name).is_file())
     if agent is not None and not is_scenario:
         raise InputError("--agent goes with a SCENARIO.toml; to check an agent alone, name it once")
     with results_only():
         kind = "engine" if engine or names_engine(name) else "agent"
         overrides = overrides_from(assignments)
-        if kind == "engine":
+        if kind == "agent" and is_plugin(name) and names_a(PrimaryUser, name):
+            kind, report = "pu", check_primary(load_scenario(None, overrides | {"pu.mac": name}))
+        elif kind == "engine":
             report = check_engine(name, overrides)
         else:
             report = check_agent(agent if is_scenario else name, name if is_scenario else None, overrides)
@@ -49,7 +56,7 @@ def check(
     elif report.ok:
         print(
             f"{name} is valid, and {report.agent}" if is_scenario and kind == "agent" else report.agent,
-            f"keeps the {kind} contract.",
+            f"keeps the {'PU' if kind == 'pu' else kind} contract.",
         )
         print("\n".join(report.notes))
     if not report.ok:

@@ -48,13 +48,16 @@ AgentName = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="belief, q-learning, dqn, ddpg, fixed, silent, nack-backoff, greedy or FILE.py:Class.",
+        help="belief, q-learning, dqn, ddpg, fixed, silent, nack-backoff, greedy, FILE.py:Class or "
+        "package.module:Class.",
     ),
 ]
 EngineName = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="fixed, model, ga, gps, random, exhaustive, FILE.py:Class or exec:COMMAND."
+        metavar="NAME",
+        help="fixed, model, ga, gps, random, exhaustive, FILE.py:Class, package.module:Class or "
+        "exec:COMMAND.",
     ),
 ]
 RunDir = Annotated[Path, typer.Argument(show_default=False)]
@@ -107,7 +110,7 @@ class RunOptions(NamedTuple):
 
     def load(self) -> "Scenario":
         named = {option: getattr(self, option) for option in _KEYS} | {"paced": self.paced or None}
-        return scenario_from(self.scenario, self.assignments, **named)
+        return scenario_from(self.scenario, self.assignments, (), **named)
 
 
 def with_run_options(command: Callable[..., None]) -> Callable[..., None]:

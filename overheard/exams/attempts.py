@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from learning.engines.engine import Engine, IllegalSettingError, Measurement, Probe, Setting, Task, search
+from learning.engines.engine import IllegalSettingError, Measurement, Probe, Setting, search
 from overheard.exams.candidate import Candidate, draw_seed
 from overheard.exams.protocol import Fault, illegal
 from overheard.exams.record import Attempt, Probed
 from overheard.items.item import Item
 from overheard.items.probing import prober
+from overheard.wiring.engines import MakeEngine
 from overheard.wiring.plugins import describe
 from radio.seeding import stream
-
-MakeEngine = Callable[[Task, np.random.Generator], Engine]
 
 
 def attempt(

@@ -5,17 +5,17 @@ from typing import Any
 
 from learning.engines.engine import Engine
 from overheard.checking.findings import Finding, Report
-from overheard.errors import InputError
 from overheard.exams.attempts import attempt
-from overheard.exams.candidate import EXEC, TASK_TIME_S, is_bare_program
-from overheard.exams.entrant import EngineSource, entered
+from overheard.exams.candidate import TASK_TIME_S, is_bare_program
+from overheard.exams.entrant import EngineSource, entered, split_options
 from overheard.exams.marking import mark
 from overheard.exams.record import Attempt
 from overheard.exams.sampling import kind_of
-from overheard.items.banks import bank, scenario_keys
+from overheard.inputs.names import EXEC, is_plugin
+from overheard.items.banks import bank
 from overheard.items.item import Item
 from overheard.wiring import agents, engines
-from overheard.wiring.plugins import class_in_file
+from overheard.wiring.plugins import names_a
 
 _BUDGETS = (15, 1)
 _ITEMS_OF_A_KIND = 4
@@ -36,22 +36,18 @@ def names_engine(target: str) -> bool:
     """`fixed` is an agent's name too, and stays that."""
     if target.startswith(EXEC) or is_bare_program(target):
         return True
-    if ".py" not in target:
+    if not is_plugin(target):
         return target.lower() in engines.BUILT_IN.keys() - agents.BUILT_IN.keys()
-    try:
-        class_in_file(target, Engine)
-    except InputError:
-        return False
-    return True
+    return names_a(Engine, target)
 
 
 def check_engine(engine: EngineSource, overrides: Mapping[str, Any] | None = None) -> Report:
     """On back end formula. An engine that cannot be loaded raises InputError."""
-    given = scenario_keys(overrides)
+    given, options = split_options(overrides)
     trials = [(item, budget) for budget in _BUDGETS for item in _sample(given)]
     findings: dict[str, Finding] = {}
     attempts: list[Attempt] = []
-    with entered(engine, given, TASK_TIME_S, lambda _: None) as entrant:
+    with entered(engine, given | options, TASK_TIME_S, lambda _: None) as entrant:
         for item, budget in trials:
             attempts.append(made := attempt(entrant.make, item, "formula", budget, 0, given))
             response = mark(item, made, (0.0, 0.0))

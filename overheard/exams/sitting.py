@@ -10,16 +10,17 @@ from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from overheard.errors import InputError, RunError
-from overheard.exams.attempts import MakeEngine, attempt
+from overheard.exams.attempts import attempt
 from overheard.exams.candidate import TASK_TIME_S
 from overheard.exams.conditions import calibration_for, venue_of
-from overheard.exams.entrant import EngineSource, entered
+from overheard.exams.entrant import EngineSource, entered, name_for_processes, split_options
 from overheard.exams.grader import Grader
 from overheard.exams.progress import counted
 from overheard.exams.record import Attempt, Conditions, Identity, first_fault
 from overheard.exams.result import Exam
 from overheard.exams.store import CERTIFICATE, Store, engine_inputs, opened
 from overheard.exams.verification import replay
+from overheard.wiring.engines import MakeEngine
 
 TOTAL_TIME_S = 600.0
 MAX_HANGS_IN_A_ROW = 5
@@ -44,9 +45,10 @@ def exam(
     """Examine an engine, and write its certificate into `out`. The same call resumes an unfinished exam.
 
     `engine` is a name as on the command line, or a class, which runs in this process. `budget` is by default
-    the calibration's. `overrides` maps dotted keys to values, as `--set` does.
+    the calibration's. `overrides` maps dotted keys to values, as `--set` does, the engine's options too.
     """
-    venue = venue_of(bank, backend, overrides)
+    given, options = split_options(overrides)
+    venue = venue_of(bank, backend, given)
     scale = calibration_for(venue, calibration)
     try:
         conditions = Conditions(
@@ -57,7 +59,7 @@ def exam(
             own_calibration=None if calibration is None else scale,
             backend=venue.backend,
             bench=venue.bench,
-            overrides=venue.overrides,
+            overrides=venue.overrides | options,
             unkeyed=venue.bank.unkeyed,
             unrealisable=venue.unrealisable,
             budget=scale.budget if budget is None else budget,
@@ -78,8 +80,8 @@ def exam(
 
     said = bytearray()
     with (
-        engine_inputs(engine) as inputs,
-        entered(engine, venue.overrides, item_time_s, said.extend) as entrant,
+        engine_inputs(name_for_processes(engine)) as inputs,
+        entered(engine, conditions.overrides, item_time_s, said.extend) as entrant,
     ):
         conditions = conditions.model_copy(update={"engine": entrant.identity})
         with opened(None if out is None else Path(out), conditions, inputs) as store:

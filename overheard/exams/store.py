@@ -1,11 +1,10 @@
 """An exam's directory: a manifest, a journal that gains a line an item, and at the end the certificate."""
 
-import inspect
 import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from overheard.exams.record import Attempt, Conditions, Record, first_fault
 from overheard.exams.result import Exam
 from overheard.files import lock_or_refuse, write_whole
 from overheard.inputs.ledger import Input, Ledger, first_change, rested_on
+from overheard.inputs.pickled import SUFFIX
 from overheard.inputs.watch import LEDGER_VARIABLE, Watch
 from overheard.record.writer import claim_directory
 from overheard.reporting.exam import render_certificate
@@ -33,12 +33,8 @@ EngineInputs = Callable[[], Sequence[Input]]
 
 
 @contextmanager
-def engine_inputs(engine: str | type) -> Iterator[EngineInputs]:
+def engine_inputs(name: str) -> Iterator[EngineInputs]:
     """Follows the engine in this process, and in any that is started within the block."""
-    name = engine if isinstance(engine, str) else ""
-    if isinstance(engine, type):
-        with suppress(TypeError, OSError):  # it was typed into a prompt or a notebook
-            name = f"{inspect.getfile(engine)}:{engine.__name__}"
     with (
         tempfile.TemporaryDirectory(prefix="overheard-exam-") as folder,
         Watch({"engine.name": name}) as watch,
@@ -46,7 +42,9 @@ def engine_inputs(engine: str | type) -> Iterator[EngineInputs]:
 
         def used() -> list[Input]:
             watch.note_alterations()
-            return [*watch.inputs, *(each._replace(copy="") for each in Ledger(Path(folder)).read())]
+            files = [*watch.inputs, *(each._replace(copy="") for each in Ledger(Path(folder)).read())]
+            # A pickled class is known by its fingerprint, which the exam's conditions hold.
+            return [each for each in files if not each.path.endswith(SUFFIX)]
 
         os.environ[LEDGER_VARIABLE] = folder
         try:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from overheard.inputs.sources import is_users
 from radio.atomic import replacing
 
 LEDGER = "inputs.jsonl"
@@ -41,7 +42,13 @@ class Input(NamedTuple):
         return os.path.abspath(self.path)  # noqa: PTH100
 
     def __str__(self) -> str:
-        return f"the {self.key.partition('.')[0]}'s file {self.path}"
+        return f"the {owner_of(self.key)}'s file {self.path}"
+
+
+def owner_of(key: str) -> str:
+    """Whose a scenario key is, in a word."""
+    table = key.partition(".")[0]
+    return {"agents": "agent", "pu": "PU"}.get(table, table)
 
 
 def stamp_of(path: str | Path) -> tuple[int, int, int] | None:
@@ -156,13 +163,14 @@ class Ledger:
             ledger.write("\n" + json.dumps(file._asdict()))
 
     def keep(self, file: Input) -> None:
-        """Adds it with a copy, unless it is large, or hidden and so perhaps a secret."""
+        """Adds it with a copy, unless it is large, installed, or hidden and so perhaps a secret."""
         original, copy = Path(file.place), copy_of(file.path, self.directory)
         if original.is_relative_to((self.directory / FOLDER).resolve()):
             return
         if file.kind not in ("written", "altered") and file.sha256 and file.sha256 == sha256_of(original):
             is_hidden = any(part.startswith(".") for part in original.parts)
             is_wanted = original.stat().st_size <= MAX_COPY_BYTES and (file.kind == "code" or not is_hidden)
+            is_wanted = is_wanted and is_users(original)
             if (is_wanted or file.kind == "named") and not copy.exists():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 with replacing(copy, durable=False) as draft:

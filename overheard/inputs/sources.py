@@ -15,11 +15,11 @@ from pathlib import Path
 
 from overheard.clashes import PACKAGES
 
-_OURS = ("overheard", *PACKAGES)
+OURS = ("overheard", *PACKAGES)
 _NOT_USERS = tuple(
     os.path.realpath(folder) + os.sep
     for folder in (
-        *(str(Path(__file__).parents[2] / package) for package in _OURS),
+        *(str(Path(__file__).parents[2] / package) for package in OURS),
         *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
         *(folder for folder in sys.path if folder and any(Path(folder).glob("*.dist-info"))),
         site.getusersitepackages(),
@@ -39,19 +39,32 @@ def is_users(path: str | Path) -> bool:
     return not (real.startswith(_NOT_USERS) or _INSTALLED.search(real))
 
 
-def modules_of(file: Path) -> list[Path]:
-    """`file`, then the user's modules that its import statements reach, even from inside a function."""
-    found, unread = {file}, [file]
+def modules_of(file: Path, root: Path | None = None, packages: Iterable[Path] = ()) -> list[Path]:
+    """`file`, then the user's modules that its import statements reach, even from inside a function.
+
+    Imports count from `root`, or else from the file's folder. `packages` are imported on the way to it.
+    """
+    found = {file, *packages}
+    unread = list(found)
     while unread:
-        new = set(filter(Path.is_file, _imported(unread.pop(), file.parent))) - found
+        new = set(_imported(unread.pop(), root or file.parent)) - found
         found |= new
         unread += new
     return [file, *sorted(found - {file})]
 
 
-def imported_names(file: Path) -> Iterator[tuple[Path, str]]:
-    """Each top-level name that `file` or one of its modules imports, with who does."""
-    for module in modules_of(file):
+def files_of_module(name: str, root: Path) -> list[Path]:
+    """Those that importing it from `root` runs: its packages', then its own."""
+    parts = name.split(".")
+    places = (root.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1))
+    return [
+        file for place in places for file in (Path(f"{place}.py"), place / "__init__.py") if file.is_file()
+    ]
+
+
+def imported_names(modules: Iterable[Path]) -> Iterator[tuple[Path, str]]:
+    """Each top-level name that one of them imports, with who does."""
+    for module in modules:
         yield from ((module, name.partition(".")[0]) for level, name in _parsed(module)[0] if not level)
 
 
@@ -109,17 +122,15 @@ def _starts_with(file: Path, pattern: bytes) -> bool:
 
 
 def _imported(file: Path, folder: Path) -> Iterator[Path]:
-    """Where each module that `file` imports would be."""
+    """The files of the modules that `file` imports."""
     for level, name in _parsed(file)[0]:
         parts = name.split(".")
         if level:
             places = [file.parents[min(level, len(file.parents)) - 1]]
         else:
-            places = [] if parts[0] in _OURS else [folder, *_home_of(parts[0], folder)]
+            places = [] if parts[0] in OURS else [folder, *_home_of(parts[0], folder)]
         for place in places:
-            for depth in range(1, len(parts) + 1):
-                module = place.joinpath(*parts[:depth])
-                yield from (Path(f"{module}.py"), module / "__init__.py")
+            yield from files_of_module(name, place)
 
 
 def _home_of(name: str, folder: Path) -> list[Path]:

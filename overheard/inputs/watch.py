@@ -12,9 +12,10 @@ from types import FrameType
 from typing import Any, Self
 
 from overheard.errors import InputError
-from overheard.exams.candidate import EXEC, command_of
 from overheard.inputs.ledger import Input, Kind, sha256_of, stamp_of
-from overheard.inputs.sources import files_named, files_of_command, is_users, mentioned_in, modules_of
+from overheard.inputs.names import Source, is_plugin, source_of, split_command
+from overheard.inputs.pickled import heading_of
+from overheard.inputs.sources import files_named, files_of_command, is_users
 
 # Names the directory in whose ledger a child process notes what its plug-ins use.
 LEDGER_VARIABLE = "OVERHEARD_INPUTS"
@@ -29,16 +30,6 @@ _LOOK_EVERY_S = 0.5
 
 _watches: list["Watch"] = []
 _busy = threading.local()
-
-
-def plugin_file(name: str) -> Path | None:
-    """The file of FILE.py:Class."""
-    is_file = ".py" in name and not name.startswith(EXEC)
-    return Path(name.rpartition(":")[0] or name).absolute() if is_file else None
-
-
-def is_plugin(name: str) -> bool:
-    return name.startswith(EXEC) or plugin_file(name) is not None
 
 
 class Watch:
@@ -65,11 +56,11 @@ class Watch:
             return self
         self._start_folder = Path.cwd()
         for key, name in self._plugins.items():
-            if (file := plugin_file(name)) is None:
-                with suppress(InputError):  # whoever starts it says so
-                    self._note_command(key, command_of(name))
-            elif file.is_file():
-                self._note_sources(key, file)
+            with suppress(InputError):  # whoever starts it says so
+                if (source := source_of(name)) is None:
+                    self._note_command(key, split_command(name))
+                elif source.file is None or source.file.is_file():
+                    self._note_source(key, source)
         # A script may hold the plug-in too, but what it has us do is not the plug-in's doing.
         self._callers = set(_frames(sys._getframe()))
         _install_hook()
@@ -123,12 +114,14 @@ class Watch:
         self.inputs.append(file)
         self._on_input(file)
 
-    def _note_sources(self, key: str, file: Path) -> None:
-        modules = modules_of(file)
-        for module in modules:
-            self.note(key, "named" if module == file else "code", str(module))
-        words = [*self._options, *(word for module in modules for word in mentioned_in(module))]
-        for path in files_named((word for word in words if word.endswith(_READ_UNSEEN)), [file.parent]):
+    def _note_source(self, key: str, source: Source) -> None:
+        for file in source.files():
+            self.note(key, "named" if file == source.file else "code", str(file))
+        # A pickled class holds its own code, so its script may change. But what that code opens counts.
+        for script in heading_of(source.file).code_files if source.file and source.is_pickled else ():
+            self._keys_of_code.setdefault(script, set()).add(key)
+        words = (word for word in (*self._options, *source.strings()) if word.endswith(_READ_UNSEEN))
+        for path in files_named(words, source.folders()):
             self.note(key, "mentioned", path)
 
     def _note_command(self, key: str, command: Sequence[str]) -> None:

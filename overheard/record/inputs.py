@@ -8,35 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from overheard.errors import InputError
-from overheard.inputs.ledger import (
-    FOLDER,
-    Input,
-    Ledger,
-    change_in,
-    copy_of,
-    first_addition,
-    rested_on,
-    sha256_of,
-)
-from overheard.inputs.watch import Watch, plugin_file
+from overheard.inputs.ledger import FOLDER, Input, Ledger, change_in, first_addition, rested_on, sha256_of
+from overheard.inputs.pickled import SUFFIX
+from overheard.inputs.sources import is_users
+from overheard.inputs.watch import Watch
 from overheard.record.checkpoint import FOLDER as CHECKPOINT_FOLDER
-from overheard.scenario.keys import flatten
-from overheard.scenario.model import Scenario
+from overheard.scenario.keys import flatten, matching
+from overheard.scenario.model import INPUT_KEYS, Scenario
+from overheard.scenario.paths import named_paths, naming_tables, plugins_of
 
-PLUGIN_KEYS = ("agent.name", "engine.name")
 # Any other key may have a plug-in read other files.
 _READ_NO_FILES = {"run.backend", "run.slots", "run.warmup_slots"}
-
-
-def named_paths(tables: Mapping[str, Any]) -> dict[str, str]:
-    """By scenario key. The path of an agent or engine is without its class.
-
-    A bench file is left out: a repeat must obey its present caps, not those of the time.
-    """
-    keys = flatten(tables)
-    paths = {key: keys.get(key) for key in ("pu.trace", "agent.checkpoint")}
-    paths |= {key: plugin_file(str(keys.get(key, ""))) for key in PLUGIN_KEYS}
-    return {key: str(path) for key, path in paths.items() if path}
 
 
 def files_at(path: Path) -> list[Path]:
@@ -45,29 +27,18 @@ def files_at(path: Path) -> list[Path]:
 
 
 def watch_of(scenario: Scenario) -> Watch:
-    options = [value for value in (scenario.agent.model_extra or {}).values() if isinstance(value, str)]
-    return Watch(dict(zip(PLUGIN_KEYS, (scenario.agent.name, scenario.engine.name), strict=True)), options)
+    tables = (scenario.agent, *scenario.agents.values(), scenario.engine, scenario.pu)
+    options = [value for table in tables for value in (table.model_extra or {}).values()]
+    return Watch(plugins_of(scenario), [value for value in options if isinstance(value, str)])
 
 
 def keep_inputs(scenario: Scenario, watch: Watch, run_dir: Path) -> None:
     """Those that the scenario names, and all that `watch` has seen or will see."""
     ledger = Ledger(run_dir)
-    for key, path in named_paths(scenario.as_tables()).items():
-        for file in files_at(Path(path)) if key not in PLUGIN_KEYS else ():
+    for key, path in matching(flatten(naming_tables(scenario)), INPUT_KEYS).items():
+        for file in files_at(Path(path)):
             ledger.keep(Input(key, "named", str(file), sha256_of(file)))
     watch.tell(ledger.keep)
-
-
-def with_kept_inputs(tables: dict[str, Any], run_dir: Path) -> dict[str, Any]:
-    """Names a file's copy if the original has changed or gone."""
-    for key, path in named_paths(tables).items():
-        # Overheard 0.1 kept each under its key.
-        for copy in (copy_of(path, run_dir), run_dir / FOLDER / key / Path(path).name):
-            if copy.is_dir() or (copy.is_file() and sha256_of(copy) != sha256_of(path)):
-                section, name = key.split(".")
-                tables[section][name] = tables[section][name].replace(path, str(copy.resolve()), 1)
-                break
-    return tables
 
 
 def refuse_changed_inputs(run_dir: Path, scenario: Scenario) -> None:
@@ -121,10 +92,12 @@ def _first_change(run_dir: Path, scenario: Scenario, inputs: Sequence[Input]) ->
         is_kept = bool(file.copy) and sha256_of(copy) == file.sha256
         if path.is_absolute() and Path(in_use.get(file.key, "")).is_relative_to(copies):
             original = originals.get(file.key, path)
-            has_moved = not (path.exists() or original.exists())
+            # A pickled class knows its files by their own places, unless a module of the user's finds them.
+            is_beside = original.suffix != SUFFIX or any(each.kind == "code" and each.copy for each in inputs)
+            has_moved = is_beside and not (path.exists() or original.exists())
             if is_kept and (file.kind == "named" or has_moved):
                 continue
-            if not is_kept and file.sha256 and not change:
+            if is_beside and not is_kept and file.sha256 and not change and is_users(path):
                 change = f"{original} has changed, and its copy would not find {file}"
         if change:
             return change + (f"; put back the copy in {copy}" if is_kept else "")

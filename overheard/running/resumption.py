@@ -20,6 +20,7 @@ from overheard.wiring.agents import Answerable, watching
 from overheard.wiring.engines import check_engine
 from overheard.wiring.loading import loading_once
 from overheard.wiring.network import slot_plan
+from overheard.wiring.primaries import primary_user
 
 if TYPE_CHECKING:
     from overheard.bench.rig import Rig
@@ -59,7 +60,12 @@ def _go_on(run: Run, writer: RecordWriter, progress: bool, live: bool) -> None:
     refuse_changed_inputs(run.path, scenario)
     with loading_once(), watch_of(scenario) as watch:
         agents = all_agents(scenario)
+        if scenario.run.backend != "slot" and any(own[0].needs_iq for own in agents):
+            raise InputError(
+                f"{run.path} cannot go on, as its agent needs the sensed IQ, which is not recorded"
+            )
         check_engine(scenario)
+        primary_user(scenario, 0)
         rig = _same_rig(run) if scenario.run.backend == "hardware" else None
         simulation = _simulated_again(run, agents) if scenario.run.backend == "slot" else None
         # On samples the last slot is run again, as the CQI that ended it was never logged.

@@ -5,16 +5,35 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from overheard.errors import InputError
+from overheard.inputs.names import EXEC, is_plugin
 from overheard.scenario.model import Scenario
 from overheard.scenario.requests import Request, requests
+from overheard.wiring.agents import agent_class, agent_options
+from overheard.wiring.engines import engine_class
 from overheard.wiring.traffic import load
 from sim_backend.network import Link
 
 
+def meant_by(scenario: Scenario, request: Request) -> list[tuple[Scenario, str]]:
+    """For each agent that gets a key of `[agent]` or `[agents]`: its scenario, and the key of its name."""
+    option = request.parts[-1]
+    sus = [
+        su
+        for su in range(scenario.su.count)
+        if scenario.agent_key(su, option) == request.key
+        or (option == "checkpoint" and scenario.for_su(su).agent.checkpoint == request.value)
+    ]
+    return [
+        (scenario.for_su(su), scenario.agent_key(su, "name")) for su in sus[: None if scenario.agents else 1]
+    ]
+
+
+def has_own_agent(scenario: Scenario) -> bool:
+    return any(is_plugin(scenario.for_su(su).agent.name) for su in range(scenario.su.count))
+
+
 def agent_takes(name: str, option: str) -> bool:
     """An agent that cannot be loaded here may be on another host, or is refused when the run starts."""
-    from overheard.wiring.agents import agent_class
-
     with suppress(InputError):
         return option in agent_class(name).Options.model_fields
     return True
@@ -22,8 +41,6 @@ def agent_takes(name: str, option: str) -> bool:
 
 def deep_agent_uses(scenario: Scenario, request: Request) -> bool:
     """Of an option that DQN and DDPG use only with another. A user's agent answers for its own options."""
-    from overheard.wiring.agents import agent_class, agent_options
-
     name, option = scenario.agent.name.lower(), request.parts[-1]
     if name not in ("dqn", "ddpg"):
         return True
@@ -37,10 +54,8 @@ def deep_agent_uses(scenario: Scenario, request: Request) -> bool:
 
 
 def engine_searches(scenario: Scenario, _request: Request) -> bool:
-    from overheard.wiring.engines import engine_class
-
     with suppress(InputError):
-        return scenario.engine.name.startswith("exec:") or not engine_class(scenario.engine.name).follows_link
+        return scenario.engine.name.startswith(EXEC) or not engine_class(scenario.engine.name).follows_link
     return True
 
 
@@ -90,6 +105,7 @@ def is_heard_on_slot(scenario: Scenario, request: Request) -> bool:
     heard = {("pu-tx", "su-rx"), ("su-tx", "pu-rx"), ("pu-rx", "su-tx")}
     heard |= {("pu-tx", "su-tx")} if scenario.sensing.enabled else set()
     heard |= {("su-tx", "su-rx")} if scenario.su.sharing == "contend" else set()
+    heard |= {("su-tx", "pu-tx")} if scenario.pu.mac == "jammer" or scenario.pu.is_own_class else set()
     names = scenario.role_nodes()
     is_survey = sum(map(len, scenario.links.values())) >= len(names) * (len(names) - 1) - 1
     return is_own or (source, sink) in heard or is_survey

@@ -7,7 +7,9 @@ from mac.slot_plan import MIN_DATA_SAMPLES, longest_frame_bytes
 from overheard.errors import InputError
 from overheard.scenario.keys import nearest
 from overheard.scenario.model import Scenario
-from overheard.wiring.traffic import load, slotted_trace
+from overheard.wiring.engines import refuse_unknown_options
+from overheard.wiring.primaries import pu_faults
+from overheard.wiring.traffic import batch_key, pu_channel_fades, slotted_trace
 from radio.modem.layout import burst_samples
 from radio.units import SAMPLE_RATE_HZ, samples_in
 
@@ -15,9 +17,10 @@ MAX_ARRIVALS_PER_SLOT = 65_535
 
 
 def check_consistency(scenario: Scenario) -> None:
-    for check in (_run_faults, _traffic_faults, _timing_faults, _model_faults, _name_faults):
+    for check in (pu_faults, _run_faults, _traffic_faults, _timing_faults, _model_faults, _name_faults):
         for fault in check(scenario):
             raise InputError(fault)
+    refuse_unknown_options(scenario)
 
 
 def _run_faults(scenario: Scenario) -> Iterator[str]:
@@ -28,9 +31,6 @@ def _run_faults(scenario: Scenario) -> Iterator[str]:
 
 def _traffic_faults(scenario: Scenario) -> Iterator[str]:
     pu, guard = scenario.pu, scenario.guard
-    batches = "pu.traffic = poisson" if pu.traffic == "poisson" else None
-    if pu.traffic == "periodic" and load(scenario) > 1:
-        batches = f"pu.period_s = {pu.period_s}"
     if pu.traffic == "trace":
         slotted = slotted_trace(scenario)
         if slotted.slots < scenario.run.slots and not pu.trace_loop:
@@ -40,25 +40,18 @@ def _traffic_faults(scenario: Scenario) -> Iterator[str]:
             )
         if (most := slotted.most_in_a_slot()) > MAX_ARRIVALS_PER_SLOT:
             yield f"pu.trace brings {most:,} packets in one slot, and the limit is {MAX_ARRIVALS_PER_SLOT:,}"
-        batches = "pu.trace" if most > 1 else None
     if not guard.enabled or guard.max_pu_delay_slots is None:
         return
-    if batches:
+    if batches := batch_key(scenario):
         yield (
             f"guard.max_pu_delay_slots cannot be held, as {batches} can bring several packets in one "
             "slot, and ARQ does not show how long those have waited; leave the cap out"
         )
-    if not pu.is_bernoulli and scenario.mac.feedback == "arq" and _pu_channel_fades(scenario):
+    if not pu.is_bernoulli and scenario.mac.feedback == "arq" and pu_channel_fades(scenario):
         yield (
             f"guard.max_pu_delay_slots cannot be held for pu.traffic = {pu.traffic} on a fading channel, as "
             "to ARQ alone a fade sounds like an empty queue; use mac.feedback = hybrid, or leave the cap out"
         )
-
-
-def _pu_channel_fades(scenario: Scenario) -> bool:
-    pairs = [(node_name("pu-tx", pu), node_name("pu-rx", pu)) for pu in range(scenario.pu.count)]
-    links = (part.links.get(tx, {}).get(rx) for part in scenario.timeline() for tx, rx in pairs)
-    return scenario.channel.p_stay_good < 1 or any(link and link.fading != "none" for link in links)
 
 
 def _timing_faults(scenario: Scenario) -> Iterator[str]:
@@ -99,6 +92,9 @@ def _name_faults(scenario: Scenario) -> Iterator[str]:
     for flowgraph in scenario.flowgraphs:
         if names.count(flowgraph.name) > 1:
             yield f"flowgraphs.name = {flowgraph.name} is already the name of a node"
+    sus = [node_name("su-tx", su) for su in range(scenario.su.count)]
+    for name in scenario.agents.keys() - sus:
+        yield f"agents.{name} names no SU's transmitter; with su.count = {len(sus)} they are {', '.join(sus)}"
     used = [("nodes", name) for name in scenario.nodes] + [("record.iq", name) for name in scenario.record.iq]
     for part in scenario.timeline():
         for source, sinks in part.links.items():

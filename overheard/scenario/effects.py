@@ -8,6 +8,7 @@ from enum import Enum, auto
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from overheard.inputs.names import is_plugin, label
 from overheard.scenario import conditions as when
 from overheard.scenario.keys import shown
 from overheard.scenario.model import Scenario
@@ -28,6 +29,7 @@ class Rule(NamedTuple):
     has_effect: Callable[[Scenario, Request], object]
     reason: str  # why it has none, and what would give it one; `s` is the scenario
     displaced: Displaced = Displaced.DROPPED
+    loads: bool = False  # it asks the class of the key's agent or engine
 
     def covers(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self.keys.split())
@@ -38,20 +40,36 @@ class Unused(NamedTuple):
     displaced: Displaced
 
 
-def unused_keys(scenario: Scenario) -> dict[str, Unused]:
+def unused_keys(scenario: Scenario, may_load: Callable[..., bool] = lambda *_: True) -> dict[str, Unused]:
+    """`may_load(key, name_key)` says whether a user's class may be loaded to be asked about a key."""
     unused = {}
     for request in requests(scenario):
-        for rule in RULES:
-            if rule.covers(".".join(request.parts)) and not rule.has_effect(scenario, request):
-                named = (
-                    request.key
-                    if isinstance(request.value, tuple)
-                    else f"{request.key} = {shown(request.value)}"
-                )
-                refusal = f"{named} has no effect, as {rule.reason.format(s=scenario)}"
-                unused[request.key] = Unused(refusal, rule.displaced)
+        name, views = ".".join(request.parts), [(scenario, "engine.name")]
+        if request.parts[0] in ("agent", "agents"):
+            name, views = f"agent.{request.parts[-1]}", when.meant_by(scenario, request)
+        if not views and request.parts[0] == "agent":
+            reason = "[agents] gives each SU its own; change or remove those"
+            unused[request.key] = Unused(_refusal(request, reason), Displaced.DROPPED)
+        for rule in (rule for rule in RULES if views and rule.covers(name)):
+            if not any(_has_effect(rule, view, request, may_load(request.key, key)) for view, key in views):
+                reason = rule.reason.format(s=views[0][0], **_labels(views[0][0]))
+                unused[request.key] = Unused(_refusal(request, reason), rule.displaced)
                 break
     return unused
+
+
+def _has_effect(rule: Rule, scenario: Scenario, request: Request, may_load: bool) -> object:
+    owner = scenario.engine if request.parts[0] == "engine" else scenario.agent
+    return (rule.loads and not may_load and is_plugin(owner.name)) or rule.has_effect(scenario, request)
+
+
+def _labels(scenario: Scenario) -> dict[str, str]:
+    return {"agent": label(scenario.agent.name), "engine": label(scenario.engine.name)}
+
+
+def _refusal(request: Request, reason: str) -> str:
+    value = "" if isinstance(request.value, tuple) else f" = {shown(request.value)}"
+    return f"{request.key}{value} has no effect, as {reason}"
 
 
 _LEVELS = "link.* links.* nodes.* interferers* channel.preset pu.path_loss_db *power_dbm"
@@ -105,6 +123,25 @@ RULES = (
         "on back end slot nothing is received over that link in this scenario; use back end zmq",
         _REFUSED,
     ),
+    # The kind of PU
+    Rule(
+        "pu.traffic pu.period_s pu.trace* pu.retry_limit pu.buffer_packets pu.deadline_slots",
+        lambda s, _: s.pu.has_traffic,
+        "pu.mac = {s.pu.mac} has no queue; use arq or aloha",
+    ),
+    Rule(
+        "pu.arrival_rate",
+        lambda s, _: s.pu.has_traffic or s.pu.mac == "markov",
+        "pu.mac = {s.pu.mac} has no load to set; use arq, aloha or markov",
+    ),
+    Rule("pu.access", lambda s, _: s.pu.mac == "aloha", "pu.mac = {s.pu.mac}; set pu.mac = aloha"),
+    Rule("pu.schedule", lambda s, _: s.pu.mac == "schedule", "pu.mac = {s.pu.mac}; set pu.mac = schedule"),
+    Rule("pu.jam_slots", lambda s, _: s.pu.mac == "jammer", "pu.mac = {s.pu.mac}; set pu.mac = jammer"),
+    Rule(
+        "guard.max_pu_loss",
+        lambda s, _: s.pu.may_drop,
+        "this PU never drops a packet; set pu.retry_limit, or use another pu.mac",
+    ),
     # Traffic
     Rule(
         "pu.arrival_rate",
@@ -113,7 +150,7 @@ RULES = (
     ),
     Rule(
         "pu.burst_slots",
-        lambda s, _: s.pu.traffic == "bursty",
+        lambda s, _: s.pu.traffic == "bursty" or s.pu.mac == "markov",
         "pu.traffic = {s.pu.traffic}; set pu.traffic = bursty",
     ),
     Rule(
@@ -142,12 +179,14 @@ RULES = (
     Rule(
         "agent.access",
         lambda s, _: when.agent_takes(s.agent.name, "access"),
-        "agent {s.agent.name} does not take it; use agent fixed",
+        "agent {agent} does not take it; use agent fixed",
+        loads=True,
     ),
     Rule(
         "agent.preset agent.reward_weight",
         lambda s, r: when.agent_takes(s.agent.name, r.parts[-1]),
-        "agent {s.agent.name} does not take it; use agent q-learning, dqn or ddpg",
+        "agent {agent} does not take it; use agent q-learning, dqn or ddpg",
+        loads=True,
     ),
     Rule(
         "agent.target_rate",
@@ -161,24 +200,25 @@ RULES = (
     ),
     Rule(
         "engine.max_power_dbm",
-        lambda s, r: when.has_engine(s) or s.su.power_dbm <= r.value,
+        lambda s, r: when.has_engine(s) or when.has_own_agent(s) or s.su.power_dbm <= r.value,
         "engine fixed sends at su.power_dbm = {s.su.power_dbm:g}; lower that, or use another engine",
         _REFUSED,
     ),
     Rule(
         "engine.weights engine.max_* engine.budget",
-        lambda s, _: when.has_engine(s),
+        lambda s, r: when.has_engine(s) or (r.key == "engine.max_power_dbm" and when.has_own_agent(s)),
         "engine fixed sends as the keys of [su] say; use another engine, such as model",
     ),
     Rule(
         "engine.budget",
         when.engine_searches,
-        "engine {s.engine.name} follows the link and makes no searches; use one that does, such as gps",
+        "engine {engine} follows the link and makes no searches; use one that does, such as gps",
+        loads=True,
     ),
     Rule(
         "su.power_dbm su.modulation_order su.frame_bytes",
         lambda s, r: not when.has_engine(s) or when.caps_the_engine(s, r),
-        "engine {s.engine.name} chooses the SU's setting; use engine fixed, or set engine.max_power_dbm",
+        "engine {engine} chooses the SU's setting; use engine fixed, or set engine.max_power_dbm",
     ),
     # Links, nodes and interferers
     Rule(

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from radio.units import MAX_POWER_DBM
 from sim_backend.network import Settings
@@ -12,6 +12,10 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class EngineSettings(Settings):
+    """Any further keys are the engine's own options, which its class checks."""
+
+    model_config = ConfigDict(extra="allow")
+
     name: str = "fixed"
     weights: tuple[Share, Share, Share] = (0.9, 0.1, 0.0)  # of throughput, power and spectral efficiency
     max_power_dbm: float | None = Field(None, ge=-40, le=MAX_POWER_DBM)

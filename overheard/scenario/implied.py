@@ -20,6 +20,8 @@ _SELECTS = {
     "agent.access": ("agent.name", "fixed"),
     "pu.trace": ("pu.traffic", "trace"),
     "pu.period_s": ("pu.traffic", "periodic"),
+    "pu.schedule": ("pu.mac", "schedule"),
+    "pu.access": ("pu.mac", "aloha"),
 }
 _DEFAULT_SLOTS = RunSettings().slots
 

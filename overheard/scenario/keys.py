@@ -1,6 +1,7 @@
 """Dotted keys, and messages that name the key that is wrong and the nearest that is right."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, get_args, get_origin
 
@@ -17,6 +18,12 @@ def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def matching(keys: Mapping[str, Any], patterns: Iterable[str]) -> dict[str, str]:
+    """The dotted keys with text for a value that fit one of `patterns`, in which * is a node's name."""
+    fits = re.compile("|".join(re.escape(each).replace(r"\*", "[^.]+") for each in patterns)).fullmatch
+    return {key: value for key, value in keys.items() if isinstance(value, str) and fits(key)}
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:

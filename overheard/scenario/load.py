@@ -11,15 +11,15 @@ from typing import Any
 
 from overheard.errors import InputError
 from overheard.files import read_toml
-from overheard.record.inputs import with_kept_inputs
 from overheard.scenario.consistency import check_consistency
 from overheard.scenario.effects import Displaced, Unused, unused_keys
 from overheard.scenario.implied import ENGINE_DATA_S as ENGINE_DATA_S
 from overheard.scenario.implied import completed, lay_over, with_choices, without_implied
 from overheard.scenario.keys import flatten, may_be_left_out
-from overheard.scenario.model import PATH_KEYS, Scenario
+from overheard.scenario.model import Scenario
 from overheard.scenario.model import validate_tables as validate_tables
 from overheard.scenario.nesting import Tables, assign, nested
+from overheard.scenario.paths import anchor_paths, with_kept_inputs
 from overheard.scenario.trace import read_trace
 
 ScenarioSource = Scenario | Mapping[str, Any] | str | os.PathLike[str] | None
@@ -48,14 +48,18 @@ class Layers:
 
     def unused(self) -> dict[str, Unused]:
         """The keys that have no effect."""
-        return unused_keys(completed(self.merged(), cut_to_trace=True, keeps_rate=True))
+        return unused_keys(completed(self.merged(), cut_to_trace=True, keeps_rate=True), self._may_load)
+
+    def _may_load(self, *keys: str) -> bool:
+        """Opening a record runs none of its code. A plug-in is asked only about what an override brings."""
+        return not self.is_recorded or any(self.overrides.get(key) is not None for key in keys)
 
     def refused(self, unused: Mapping[str, Unused]) -> list[str]:
         """Those that were asked for: by an override, or by a file in which they had no effect either."""
         if not unused:
             return []
         try:
-            before: Collection[str] = unused_keys(with_choices(self.tables))
+            before: Collection[str] = unused_keys(with_choices(self.tables), lambda *_: not self.is_recorded)
         except InputError:  # only the overrides make it a scenario
             before = unused
 
@@ -97,14 +101,14 @@ def layers_of(source: ScenarioSource = None, overrides: Mapping[str, Any] | None
     elif (path := Path(source)).is_dir():
         tables = recorded_tables(path)
     else:
-        tables = _anchor_paths(nested(read_toml(path, "scenario")), path.parent)
         is_recorded = path.name == RECORDED_SCENARIO and path.with_name("run.json").exists()
+        tables = anchor_paths(nested(read_toml(path, "scenario")), path.parent, is_recorded)
     given = {
         key: None if str(value).lower() == "none" and may_be_left_out(Scenario, key) else value
         for key, value in flatten(nested(overrides or {}, keeps_none=True)).items()
     }
-    given = flatten(_anchor_paths(nested(given, keeps_none=True), Path.cwd()))
-    tables = _anchor_paths(tables, Path.cwd())
+    given = flatten(anchor_paths(nested(given, keeps_none=True), Path.cwd()))
+    tables = anchor_paths(tables, Path.cwd(), is_recorded)
     return Layers(without_implied(tables) if is_recorded else tables, given, is_recorded)
 
 
@@ -137,18 +141,3 @@ def _say_if_cut_short(path: str, bin_s: float | None) -> None:
             f"note: {path} ends inside a packet; its {file.trace.packets} whole ones are used",
             file=sys.stderr,
         )
-
-
-def _anchor_paths(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
-    for section, key in (dotted.split(".") for dotted in PATH_KEYS):
-        table = tables.get(section)
-        value = table.get(key) if isinstance(table, dict) else None
-        if isinstance(table, dict) and isinstance(value, str) and _names_a_file(key, value):
-            table[key] = str((folder / Path(value).expanduser()).resolve())
-    return tables
-
-
-def _names_a_file(key: str, value: str) -> bool:
-    if key == "bench":
-        return value.lower().endswith(".toml") or os.sep in value
-    return key != "name" or (".py" in value and not value.startswith("exec:"))

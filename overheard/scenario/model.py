@@ -16,17 +16,22 @@ from mac.logs import ROLES, Role, node_name
 from mac.observation import FeedbackSystem
 from mac.slot_plan import Setting
 from overheard.errors import InputError
+from overheard.inputs.names import label
 from overheard.scenario.engine import EngineSettings
 from overheard.scenario.hardware import HardwareSettings
-from overheard.scenario.keys import explain, flatten
+from overheard.scenario.keys import explain, flatten, matching
+from overheard.scenario.pu import GuardSettings as GuardSettings
+from overheard.scenario.pu import PuSettings as PuSettings
 from radio.modem.layout import MAX_PAYLOAD_BYTES, ORDERS
 from radio.units import MAX_POWER_DBM
-from sim_backend.network import MAX_PATH_LOSS_DB, Interferer, Link, Node, Settings
+from sim_backend.network import Interferer, Link, Node, Settings
 from sim_backend.zmq_link.flowgraph import Flowgraph
 
 MAX_SLOTS = 1_000_000_000
 DEFAULT_AGENT = "belief"
-PATH_KEYS = ("pu.trace", "agent.checkpoint", "agent.name", "engine.name", "hardware.bench")
+PLUGIN_KEYS = ("agent.name", "agents.*.name", "engine.name", "pu.mac")
+INPUT_KEYS = ("pu.trace", "pu.schedule", "agent.checkpoint", "agents.*.checkpoint")
+PATH_KEYS = (*PLUGIN_KEYS, *INPUT_KEYS, "hardware.bench")
 _MAX_TERM_CHARACTERS = 80
 
 PowerDbm = Annotated[float, Field(ge=-40, le=MAX_POWER_DBM)]
@@ -43,30 +48,6 @@ class RunSettings(Settings):
     slots: int = Field(2000, ge=1, le=MAX_SLOTS)
     seed: int = Field(0, ge=0, lt=1 << 63)
     warmup_slots: int = Field(0, ge=0)
-
-
-class PuSettings(Settings):
-    arrival_rate: Probability = 0.3
-    traffic: Literal["bernoulli", "bursty", "poisson", "periodic", "trace"] = "bernoulli"
-    burst_slots: float = Field(10.0, ge=1, le=1e6)
-    period_s: float | None = Field(None, ge=1e-4, le=86_400)
-    trace: str | None = None
-    trace_bin_s: float | None = Field(None, ge=1e-6, le=86_400)
-    trace_loop: bool = False
-    trace_start: Literal["beginning", "seed"] = "beginning"
-    count: PairCount = 1
-    power_dbm: PowerDbm = 17.0
-    path_loss_db: float = Field(100.0, ge=0, le=MAX_PATH_LOSS_DB)
-
-    @property
-    def is_bernoulli(self) -> bool:
-        """Whether slots bring at most one packet, each by itself. `changes` may still move the rate."""
-        return self.traffic == "bernoulli"
-
-    @property
-    def follows_arrival_rate(self) -> bool:
-        """Otherwise a trace or a period gives the arrivals, and `arrival_rate` only tells their mean."""
-        return self.traffic != "trace" and (self.traffic != "periodic" or self.period_s is None)
 
 
 class MacSettings(Settings):
@@ -101,11 +82,6 @@ class AgentSettings(Settings):
     reward_weight: float | None = Field(None, gt=0)
     preset: Literal["default", "paper"] = "default"
     checkpoint: str | None = None
-
-
-class GuardSettings(Settings):
-    enabled: bool = True
-    max_pu_delay_slots: float | None = Field(None, ge=1)
 
 
 class SuSettings(Settings):
@@ -159,6 +135,7 @@ class Scenario(Settings):
     channel: ChannelSettings = ChannelSettings()
     sensing: SensingSettings = SensingSettings()
     agent: AgentSettings = AgentSettings()
+    agents: dict[str, AgentSettings] = Field(default_factory=dict)  # of single SUs, by their su-tx
     engine: EngineSettings = EngineSettings()
     guard: GuardSettings = GuardSettings()
     su: SuSettings = SuSettings()
@@ -172,7 +149,7 @@ class Scenario(Settings):
     flowgraphs: tuple[Flowgraph, ...] = Field((), max_length=16)
     changes: tuple[Change, ...] = Field((), max_length=1000)
 
-    @field_serializer("link", "links", "nodes", "changes", mode="plain")
+    @field_serializer("agents", "link", "links", "nodes", "changes", mode="plain")
     def _only_what_was_set(self, value: Any) -> Any:
         """These lie over presets and earlier values, so a default written out would become an override."""
         if isinstance(value, Settings):
@@ -200,9 +177,9 @@ class Scenario(Settings):
         if self.pu.traffic == "trace" and self.pu.trace is not None:
             with Path(self.pu.trace).open("rb") as file:
                 values["the trace's hash"] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        lines = []
+        lines, paths = [], matching(values, PATH_KEYS)
         for key, value in sorted(values.items()):
-            text = json.dumps(Path(value).name if key in PATH_KEYS else value, sort_keys=True)
+            text = json.dumps(Path(value).name if key in paths else value, sort_keys=True)
             is_long = len(text) > _MAX_TERM_CHARACTERS
             lines.append(f"{key}=hashed as {_digest(text.encode())}" if is_long else f"{key}={text}")
         return "\n".join(lines)
@@ -214,6 +191,37 @@ class Scenario(Settings):
             for role in ROLES
             for index in range(self.pu.count if role.startswith("pu") else self.su.count)
         }
+
+    def for_su(self, index: int) -> "Scenario":
+        """With that SU's agent as `agent`. Its own table lies over `[agent]`, unless it names an agent."""
+        if not self.agents:
+            return self
+        agent, own = self.agent, self.agents.get(node_name("su-tx", index))
+        if own is not None:
+            keys = own.model_dump(exclude_unset=True, exclude_none=True)
+            if "name" in keys:  # a run directory has a checkpoint for each SU
+                is_for_all = agent.checkpoint is not None and Path(agent.checkpoint).is_dir()
+                agent = AgentSettings(checkpoint=agent.checkpoint if is_for_all else None)
+            agent = agent.model_copy(update=keys)
+        return self.model_copy(update={"agent": agent, "agents": {}})
+
+    def agent_key(self, index: int, key: str) -> str:
+        """The dotted key by which that SU's agent has `key`, or would have."""
+        own = self.agents.get(node := node_name("su-tx", index))
+        is_own = own is not None and {key, "name"} & own.model_fields_set
+        return f"agents.{node}.{key}" if is_own else f"agent.{key}"
+
+    def agent_labels(self) -> list[str]:
+        """One for each SU."""
+        return [label(self.for_su(su).agent.name) for su in range(self.su.count)]
+
+    def agent_label(self) -> str:
+        labels = self.agent_labels()
+        return labels[0] if len(set(labels)) == 1 else " + ".join(labels)
+
+    def agent_summary(self) -> dict[str, Any]:
+        """What a run's summary says of its agents."""
+        return {"agent": self.agent_label()} | ({"agents": self.agent_labels()} if self.agents else {})
 
     def node_names(self) -> list[str]:
         return [*self.role_nodes(), *(flowgraph.name for flowgraph in self.flowgraphs)]

@@ -21,8 +21,8 @@ def requests(table: Any, path: tuple[str | int, ...] = (), slot: int | None = No
     fields = {} if isinstance(table, Mapping) else type(table).model_fields
     for name, value in table.items() if isinstance(table, Mapping) else table:
         here = (*path, name)
-        if fields and name not in fields:  # an agent's own option
-            yield Request(f"agent.{name}", ("agent", name), value, table, None)
+        if fields and name not in fields:  # a plug-in's own option
+            yield Request(".".join(map(str, here)), tuple(map(str, here)), value, table, None)
         elif isinstance(value, Settings | Mapping):
             yield from requests(value, here, slot)
         elif name in ("changes", "interferers") and value:

@@ -50,7 +50,7 @@ def read_trace_table(path: Path, bin_s: float | None) -> TraceFile:
         )
     if timed is not None and table.find("slot") is None:
         return TraceFile(_timed_counts(table, timed, counts, bin_s))
-    _check_every_row_is_there(table, counted)
+    check_every_row_is_there(table, counted)
     width = 1 if bin_s is None else round(bin_s * NS_PER_S)
     if width * len(counts) >= 2**62:
         raise InputError(f"at pu.trace_bin_s = {bin_s:g}, {path} would last over a century")
@@ -104,7 +104,7 @@ def _counts(table: Table, column: str) -> Integers:
     return counts.astype(np.int64)
 
 
-def _check_every_row_is_there(table: Table, counted: str) -> None:
+def check_every_row_is_there(table: Table, counted: str) -> None:
     """Without times, a row that is left out would move all those after it."""
     numbering = next((name for name in ("slot", "bin", "") if table.find(name) is not None), None)
     if numbering is not None and not table.is_text(numbering):

@@ -79,7 +79,7 @@ def run_each(
 
     def on_done(job: Job, results: list[Result]) -> None:
         for place, result in zip(job.places, results, strict=True):
-            if isinstance(result, Finished) and (file := inputs.agreement.admit(result.inputs)):
+            if isinstance(result, Finished) and (file := inputs.differing(scenarios[place], result.inputs)):
                 result = Failure(f"{file} has changed since the sweep began, or differs on its worker")
             on_result(place, result)
             progress.count(scenarios[place], isinstance(result, Failure))

@@ -5,12 +5,16 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from overheard.errors import InputError
 from overheard.inputs.ledger import Agreement, Input, rested_on
-from overheard.inputs.sources import modules_of
-from overheard.inputs.watch import is_plugin
+from overheard.inputs.names import source_of
+from overheard.inputs.pickled import SUFFIX, heading_of
+from overheard.inputs.sources import is_users
 from overheard.record import inputs as recorded
+from overheard.scenario import paths
+from overheard.scenario.keys import flatten
 from overheard.scenario.model import Scenario
 from overheard.wiring.loading import loading_once
 
@@ -21,8 +25,14 @@ Contents = Mapping[str, bytes]
 
 
 def named_paths(scenario: Scenario) -> dict[str, str]:
-    """By scenario key. The path of an agent or engine is without its class."""
-    return recorded.named_paths(scenario.model_dump(include={"pu", "agent", "engine"}))
+    """By scenario key. The path of a plug-in is that of its file."""
+    return paths.named_paths(paths.naming_tables(scenario))
+
+
+def named_values(scenario: Scenario) -> dict[str, str]:
+    """The keys that name a file, with their values."""
+    values = flatten(paths.naming_tables(scenario))
+    return {key: values[key] for key in named_paths(scenario)}
 
 
 class Inputs:
@@ -34,27 +44,31 @@ class Inputs:
         self._digests: dict[str, str] = {}
         self._at_start: dict[str, list[Input]] = {}
 
-    def contents(self, key: str, path: str) -> Contents:
+    def contents(self, key: str, value: str) -> Contents:
         """The file with those that belong to it: a run's checkpoints, or the neighbours an agent imports."""
-        if path not in self._contents:
+        if value not in self._contents:
+            path = paths.named_paths({key: value})[key]
             try:
-                files = _files(key, Path(path))
+                files = _files(key, value)
                 if sum(file.stat().st_size for file in files) > MAX_BYTES:
                     raise InputError(f"{key}: {path} is larger than the limit of {MAX_BYTES >> 30} GiB")
-                self._contents[path] = {str(file): file.read_bytes() for file in files}
+                self._contents[value] = {str(file): file.read_bytes() for file in files}
             except OSError as error:
                 raise InputError(f"{key}: cannot read {path}: {error.strerror}") from None
-        return self._contents[path]
+        return self._contents[value]
 
-    def digest(self, key: str, path: str) -> str:
-        if path not in self._digests:
-            each = (hashlib.sha256(content).digest() for content in self.contents(key, path).values())
-            self._digests[path] = hashlib.sha256(b"".join(each)).hexdigest()[:16]
-        return self._digests[path]
+    def digest(self, key: str, value: str) -> str:
+        if value not in self._digests:
+            each = (
+                heading_of(Path(path)).fingerprint.encode() if path.endswith(SUFFIX) else _sha256(content)
+                for path, content in self.contents(key, value).items()
+            )
+            self._digests[value] = _sha256(b"".join(each)).hex()[:16]
+        return self._digests[value]
 
     def of(self, scenarios: Sequence[Scenario]) -> list[Contents]:
-        named = dict.fromkeys(item for scenario in scenarios for item in named_paths(scenario).items())
-        return [self.contents(key, path) for key, path in named]
+        named = dict.fromkeys(item for scenario in scenarios for item in named_values(scenario).items())
+        return [self.contents(key, value) for key, value in named]
 
     @contextmanager
     def starting(self, scenario: Scenario) -> Iterator[None]:
@@ -70,8 +84,13 @@ class Inputs:
 
     def at_start(self, scenario: Scenario) -> list[Input]:
         """What its plug-ins used in their trial start."""
-        has_plugin = is_plugin(scenario.agent.name) or is_plugin(scenario.engine.name)
-        return self._at_start.get(_without_seed(scenario), []) if has_plugin else []
+        return self._at_start.get(_without_seed(scenario), []) if self._at_start else []
+
+    def differing(self, scenario: Scenario, used: Sequence[Input]) -> Input | None:
+        """A file that a run saw otherwise than the sweep. Installed code may lie anywhere on a worker."""
+        seen = {each.sha256 for each in used}
+        lacked = (each for each in self.at_start(scenario) if each.kind == "code" and each.sha256 not in seen)
+        return self.agreement.admit(used) or next((each for each in lacked if not is_users(each.path)), None)
 
 
 def worth_keeping(inputs: Sequence[Input]) -> list[Input]:
@@ -103,12 +122,16 @@ def placed(inputs: Sequence[Contents]) -> Iterator[str]:
 
 def moved(scenario: Scenario, root: str) -> Scenario:
     """The scenario with its files under `root`."""
-    for key in named_paths(scenario) if root else ():
-        table_name, field = key.split(".")
-        table = getattr(scenario, table_name)
-        table = table.model_copy(update={field: root + getattr(table, field)})
-        scenario = scenario.model_copy(update={table_name: table})
+    for key, value in named_values(scenario).items() if root else ():
+        scenario = _with_value(scenario, key.split("."), root + value)
     return scenario
+
+
+def _with_value(table: Any, path: Sequence[str], value: str) -> Any:
+    name, *rest = path
+    if isinstance(table, dict):
+        return table | {name: _with_value(table[name], rest, value)}
+    return table.model_copy(update={name: _with_value(getattr(table, name), rest, value) if rest else value})
 
 
 def _link_the_rest(folders: set[Path], root: str) -> None:
@@ -120,10 +143,15 @@ def _link_the_rest(folders: set[Path], root: str) -> None:
                     link.symlink_to(entry)
 
 
-def _files(key: str, path: Path) -> list[Path]:
-    if key not in recorded.PLUGIN_KEYS:
-        return recorded.files_at(path)
-    return [file for file in modules_of(path) if file.is_relative_to(path.parent)]
+def _files(key: str, value: str) -> list[Path]:
+    if (source := source_of(value) if paths.plugin_names({key: value}) else None) is None:
+        return recorded.files_at(Path(value))
+    own, *others = source.files()
+    return [own, *(file for file in others if any(map(file.is_relative_to, source.folders())))]
+
+
+def _sha256(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()
 
 
 def _without_seed(scenario: Scenario) -> str:

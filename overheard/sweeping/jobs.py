@@ -13,13 +13,13 @@ from typing import Protocol
 
 from overheard.errors import InputError, RunError
 from overheard.inputs.ledger import Input, Ledger
-from overheard.inputs.watch import is_plugin
 from overheard.record.block import Block
 from overheard.record.inputs import watch_of
 from overheard.record.reader import Run
 from overheard.record.summary import Summary
 from overheard.running.cohort import cohort_key, simulate_together
 from overheard.scenario.model import Scenario
+from overheard.scenario.paths import plugins_of
 from overheard.sweeping.inputs import Contents, moved, placed
 from overheard.wiring.loading import loading_once
 from overheard.wiring.plugins import describe
@@ -72,8 +72,8 @@ def make_jobs(scenarios: Sequence[Scenario], watchers: Sequence[MakeWatcher], wo
     """
     alike: defaultdict[Hashable, list[int]] = defaultdict(list)
     for place, scenario in enumerate(scenarios):
-        # An engine's file is loaded once for a cohort, whose runs would then share its state.
-        alike[None if is_plugin(scenario.engine.name) else cohort_key(scenario)].append(place)
+        # A user's file is loaded once for a cohort, whose runs would then share its state.
+        alike[None if scenario.agents or plugins_of(scenario) else cohort_key(scenario)].append(place)
     alone, cohorts = [[place] for place in alike.pop(None, [])], []
     for places in alike.values():
         count = min(len(places), worker_count * math.ceil(len(places) / (worker_count * MAX_COHORT)))
@@ -130,12 +130,7 @@ def _finished(
     inputs = [each._replace(path=each.path.removeprefix(root), copy="") for each in (*watch.inputs, *used)]
     for scenario, summary, own_watchers in zip(scenarios, summaries, watchers, strict=True):
         run = scenario.run
-        summary |= {
-            "agent": scenario.agent.name,
-            "backend": run.backend,
-            "seed": run.seed,
-            "status": "finished",
-        }
+        summary |= scenario.agent_summary() | {"backend": run.backend, "seed": run.seed, "status": "finished"}
         for watcher in own_watchers:
             summary |= watcher.summary()
     return [Finished(summary, inputs) for summary in summaries]

@@ -14,21 +14,24 @@ from pathlib import Path
 from typing import Any
 
 from overheard.errors import InputError
+from overheard.inputs.names import label
 from overheard.running.simulation import Simulation, all_agents
 from overheard.scenario.effects import Unused
 from overheard.scenario.implied import default_slots, with_choices
 from overheard.scenario.keys import flatten
 from overheard.scenario.load import Layers, ScenarioSource, layers_of
 from overheard.scenario.model import Scenario, validate_tables
+from overheard.scenario.nesting import choice_keys
 from overheard.scenario.requests import requests
-from overheard.sweeping.inputs import Inputs, named_paths
-from overheard.sweeping.vary import MAX_COMBINATIONS, Vary, described
+from overheard.sweeping.inputs import Inputs, named_values
+from overheard.sweeping.vary import MAX_COMBINATIONS, Vary, described, labelled
 from overheard.wiring.engines import check_engine
+from overheard.wiring.primaries import primary_user
 from overheard.wiring.stalls import StallError
 
 MAX_RUNS = 100_000
 
-_NAMED_TABLES = ("agent", "engine")
+_NAMED_TABLE = re.compile(r"agent|engine|agents\.[^.]+")
 _RANGE = re.compile(r"[\d.]{1,20}((:|-|\.\.)[\d.]{1,20}){1,2}")
 
 
@@ -61,17 +64,19 @@ def make_plan(source: ScenarioSource, overrides: Mapping[str, Any], vary: Vary, 
     _check_size(vary, seed_count)
     for key in vary.keys() & {"seed", "run.seed"}:
         raise InputError(f"{key} is not varied by --vary; --seeds N runs N seeds, from --seed on")
-    for table in _NAMED_TABLES:
-        if vary.keys() >= {table, f"{table}.name"}:
+    for table in filter(_NAMED_TABLE.fullmatch, vary):
+        if f"{table}.name" in vary:
             raise InputError(f"{table} and {table}.name are one key; vary only one of them")
     inputs, version = Inputs(), importlib.metadata.version("overheard")
     points: dict[str, Point] = {}
     refusals: dict[str, str] = {}
     used: set[str] = set()
-    for combination in itertools.product(*vary.values()):
-        values = dict(zip(vary, combination, strict=True))
+    labels = labelled(vary)
+    for combination in itertools.product(*(zip(vary[key], labels[key], strict=True) for key in vary)):
+        chosen = {key: value for key, (value, _) in zip(vary, combination, strict=True)}
+        values = {key: value for key, (_, value) in zip(vary, combination, strict=True)}
         try:
-            layers = _layers(source, flatten(overrides) | _dotted(values))
+            layers = _layers(source, flatten(overrides) | dotted(chosen))
             scenario, unused = _try_starting(layers, inputs)
         except InputError as error:
             where = f"at {described(values)}: " if values else ""
@@ -93,16 +98,18 @@ def make_plan(source: ScenarioSource, overrides: Mapping[str, Any], vary: Vary, 
         raise InputError(refusals[key])
     seeds = range(scenario.run.seed, scenario.run.seed + seed_count)
     validate_tables({"run": {"seed": seeds[-1]}})
-    return Plan(vary, list(points.values()), seeds, inputs)
+    return Plan(labels, list(points.values()), seeds, inputs)
 
 
 def _hint(error: str, overrides: Mapping[str, Any], values: Mapping[str, Any]) -> str:
     """For what people try before they have read how values are written."""
-    if "unknown key agent." in error and values.keys() & {"agent", "agent.name"}:
-        return """. To give one agent an option, write --vary 'agent=belief,{name="NAME",OPTION=VALUE}'"""
+    for table, first in (("agent", "belief"), ("engine", "model")):
+        if f"unknown key {table}." in error and values.keys() & {table, f"{table}.name"}:
+            example = f'{table}={first},{{name="NAME",OPTION=VALUE}}'
+            return f". To give one {table} an option, write --vary '{example}'"
     if any(isinstance(value, str) and _RANGE.fullmatch(value) for value in values.values()):
         return ". --vary takes no range; list each value, as in 0.1,0.2,0.3"
-    for table in _NAMED_TABLES:
+    for table in ("agent", "engine"):
         if "," in (names := str(overrides.get(f"{table}.name", ""))):
             return f". To compare several, write --vary {table}={names}"
     return ""
@@ -120,13 +127,14 @@ def _check_size(vary: Vary, seed_count: int) -> None:
         raise InputError(f"the sweep has {combinations * seed_count:,} runs; the limit is {MAX_RUNS:,}")
 
 
-def _dotted(values: Mapping[str, Any]) -> dict[str, Any]:
-    return flatten(
-        {
-            f"{key}.name" if key in _NAMED_TABLES and not isinstance(value, dict) else key: value
-            for key, value in values.items()
-        }
-    )
+def dotted(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The scenario keys that one value of each varied key sets."""
+    keys: dict[str, Any] = {}
+    # A count that is varied wins over the length of a list of agents.
+    for key, value in sorted(values.items(), key=lambda item: item[0] != "agent"):
+        is_choice = _NAMED_TABLE.fullmatch(key) and value is not None
+        keys |= choice_keys(key, value) if is_choice else flatten({key: value})
+    return keys
 
 
 def _layers(source: ScenarioSource, given: Mapping[str, Any]) -> Layers:
@@ -153,6 +161,7 @@ def _try_starting(layers: Layers, inputs: Inputs) -> tuple[Scenario, dict[str, U
     with inputs.starting(scenario), suppress(StallError):
         all_agents(scenario)
         check_engine(scenario)
+        primary_user(scenario, 0)
         if scenario.run.backend == "slot":
             Simulation(scenario)
         unused = layers.unused()
@@ -162,6 +171,6 @@ def _try_starting(layers: Layers, inputs: Inputs) -> tuple[Scenario, dict[str, U
 def _identity(scenario: Scenario, inputs: Inputs) -> dict[str, Any]:
     identity = flatten(scenario.as_tables())
     del identity["run.seed"]
-    for key, path in named_paths(scenario).items():
-        identity[key] = f"{Path(identity[key]).name} with content {inputs.digest(key, path)}"
+    for key, value in named_values(scenario).items():
+        identity[key] = f"{Path(label(value)).name} with content {inputs.digest(key, value)}"
     return identity

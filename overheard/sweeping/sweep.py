@@ -2,22 +2,23 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from learning.access.agent import Agent
 from overheard.errors import RunError
+from overheard.inputs.names import with_names
 from overheard.record.inputs import Repeat
 from overheard.scenario.load import ScenarioSource
+from overheard.scenario.nesting import Choice, with_plugins
 from overheard.sweeping.curve import Curve
 from overheard.sweeping.grid import reaching, run_each
 from overheard.sweeping.jobs import Failure, Result
-from overheard.sweeping.plan import make_plan
+from overheard.sweeping.plan import dotted, make_plan
 from overheard.sweeping.results import Sweep, remove_outputs
 from overheard.sweeping.store import Journal, opened
-from overheard.sweeping.vary import described, plain_value, plain_vary
+from overheard.sweeping.vary import described, plain_vary
 
 
 class SweepError(RunError):
@@ -41,8 +42,8 @@ def sweep(
     seeds: int = 10,
     out: str | os.PathLike[str],
     backend: str | None = None,
-    agent: str | type[Agent] | None = None,
-    engine: str | None = None,
+    agent: Choice | Sequence[Choice] | None = None,
+    engine: Choice | None = None,
     slots: int | None = None,
     seed: int | None = None,
     workers: int | None = None,
@@ -51,16 +52,13 @@ def sweep(
     progress: bool = False,
 ) -> Sweep:
     """Run every combination of `vary`'s values on `seeds` seeds, or those that `out` does not have yet."""
-    named = {
-        "run.backend": backend,
-        "agent.name": plain_value(agent),
-        "engine.name": engine,
-        "run.slots": slots,
-        "run.seed": seed,
+    named = {"run.backend": backend, "run.slots": slots, "run.seed": seed}
+    given = with_plugins(overrides, agent, engine) | {
+        key: each for key, each in named.items() if each is not None
     }
-    given = {**(overrides or {}), **{key: value for key, value in named.items() if value is not None}}
+    given, scenario = with_names(given), with_names(scenario)
     plan, path = make_plan(scenario, given, plain_vary(vary or {}), seeds), Path(out)
-    varied = {f"{key}.name" if key in ("agent", "engine") else key: None for key in plan.vary}
+    varied = dotted(plan.points[0].values)
     Repeat(scenario, given | varied).check(plan.points[0].scenario)
     with reaching(scheduler, workers) as cluster, opened(path, plan) as journal:
         resumed = len(journal.finished)

@@ -1,14 +1,15 @@
 """The keys that a sweep varies, as typed after `--vary` or given in Python."""
 
-import inspect
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from overheard.errors import InputError
+from overheard.inputs.names import label, name_of, source_of
 from overheard.scenario.load import parse_value
 
 MAX_COMBINATIONS = 10_000
@@ -50,6 +51,26 @@ def plain_value(value: Any) -> Any:
     return json.loads(json.dumps(value, default=_as_json))
 
 
+def labelled(vary: Vary) -> Vary:
+    """With a script's class under its own name, and numbered if another of the same name came before."""
+    numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
+
+    def relabel(value: Any) -> Any:
+        if isinstance(value, list | dict):
+            return (
+                list(map(relabel, value))
+                if isinstance(value, list)
+                else {key: relabel(value[key]) for key in value}
+            )
+        if not (isinstance(value, str) and (source := source_of(value)) and source.is_pickled):
+            return value
+        namesakes = numbers[label(value)]
+        number = namesakes.setdefault(value, len(namesakes) + 1)
+        return label(value) + (f" #{number}" if number > 1 else "")
+
+    return relabel(vary)
+
+
 def shown(value: Any) -> str:
     """A value much as it is typed."""
     if value is None or isinstance(value, bool):
@@ -83,11 +104,7 @@ def _split(key: str, text: str) -> Iterator[str]:
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, type):
-        if value.__module__ == "__main__" or value.__qualname__ != value.__name__:
-            raise InputError(
-                f"workers must import {value.__name__}: put it at the top level of a file of its own"
-            )
-        return f"{inspect.getfile(value)}:{value.__name__}"
+        return name_of(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)

@@ -1,55 +1,57 @@
 """Finds an agent by its name or its file, checks its options and makes its instances."""
 
-import importlib
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from learning.access.agent import Agent, AgentOptions, Context
 from mac.logs import node_name
 from mac.observation import Observation, Outcome
 from overheard.errors import InputError, RunError
+from overheard.inputs.names import EXEC, label
 from overheard.record.checkpoint import checkpoint_bytes, restore_checkpoint
-from overheard.scenario.keys import explain, keys_of, unknown_key
+from overheard.scenario.keys import keys_of
 from overheard.scenario.model import Scenario
+from overheard.scenario.paths import plugins_of
 from overheard.wiring.blame import AgentError, call_agent
-from overheard.wiring.plugins import class_in_file, describe, unknown_plugin
+from overheard.wiring.plugins import checked_options, describe, plugin_class
 from overheard.wiring.stalls import StallError, watched
 from radio.seeding import stream
 
 BUILT_IN = {
-    "belief": "belief:Belief",
-    "q-learning": "q_learning:QLearning",
-    "dqn": "dqn:Dqn",
-    "ddpg": "ddpg:Ddpg",
-    "fixed": "baselines:Fixed",
-    "silent": "baselines:Silent",
-    "nack-backoff": "baselines:NackBackoff",
-    "greedy": "greedy:Greedy",
+    "belief": "learning.access.belief:Belief",
+    "q-learning": "learning.access.q_learning:QLearning",
+    "dqn": "learning.access.dqn:Dqn",
+    "ddpg": "learning.access.ddpg:Ddpg",
+    "fixed": "learning.access.baselines:Fixed",
+    "silent": "learning.access.baselines:Silent",
+    "nack-backoff": "learning.access.baselines:NackBackoff",
+    "greedy": "learning.access.greedy:Greedy",
 }
 _SHARED_OPTIONS = {"access", "reward_weight", "preset"}
 
 
 def make_agents(scenario: Scenario, su_index: int = 0, kind: type[Agent] | None = None) -> list[Agent]:
-    """One SU's agents, one for each PU. `kind` stands in for the scenario's `agent.name`."""
-    name, agents = node_name("su-tx", su_index), []
+    """One SU's agents, one for each PU. `kind` stands in for the class that the scenario names."""
+    name, settings, agents = node_name("su-tx", su_index), scenario.for_su(su_index).agent, []
     with watching(scenario):
-        with _refusing(f"loading {scenario.agent.name}"):
-            kind = kind or call_agent(agent_class, scenario.agent.name)
-        options = agent_options(scenario, kind)
+        with _refusing(f"loading {label(settings.name)}"):
+            kind = kind or call_agent(
+                partial(agent_class, settings.name), scenario.agent_key(su_index, "name")
+            )
+        options = agent_options(scenario, kind, su_index)
         for pu in range(scenario.pu.count):
             rng = stream(scenario.run.seed, f"agent {name} {pu}")
             model = scenario.access_model() if kind.is_told_the_model else None
             context = Context(rng, scenario.mac.feedback, scenario.sensing.enabled, options, model)
             with _refusing(f"{kind.__name__}(context)"):
                 agents.append(call_agent(kind, context))
-        if scenario.agent.checkpoint is not None:
+        # Among agents of several kinds, one that keeps nothing has no part in a run's checkpoints.
+        is_left_out = bool(scenario.agents) and kind.restore is Agent.restore
+        if settings.checkpoint is not None and not (is_left_out and Path(settings.checkpoint).is_dir()):
             with _refusing(f"{kind.__name__}.restore(state)"):
-                call_agent(partial(restore_checkpoint, Path(scenario.agent.checkpoint), name), agents)
+                call_agent(partial(restore_checkpoint, Path(settings.checkpoint), name), agents)
     return agents
 
 
@@ -64,33 +66,20 @@ def _refusing(what: str) -> Iterator[None]:
         raise InputError(f"{what} failed: {describe(cause)}") from cause
 
 
-def agent_class(name: str) -> type[Agent]:
-    if ".py" in name:
-        return class_in_file(name, Agent)
-    if name.lower() not in BUILT_IN:
-        raise unknown_plugin("agent", name, BUILT_IN, "FILE.py:Class")
-    module, _, attribute = BUILT_IN[name.lower()].partition(":")
-    try:
-        return getattr(importlib.import_module(f"learning.access.{module}"), attribute)
-    except ModuleNotFoundError as error:
-        if error.name != "torch":
-            raise
-        raise InputError(f"agent {name} needs torch: {sys.executable} -m pip install torch") from None
+def agent_class(name: str, key: str = "agent.name") -> type[Agent]:
+    return plugin_class(name, Agent, key, BUILT_IN)
 
 
-def agent_options(scenario: Scenario, kind: type[Agent]) -> AgentOptions:
+def agent_options(scenario: Scenario, kind: type[Agent], su_index: int = 0) -> AgentOptions:
     """An agent ignores those of `_SHARED_OPTIONS` that it does not take, so that sweeps can mix agents."""
-    taken = kind.Options.model_fields
-    own = scenario.agent.model_extra or {}
-    for key in own.keys() - taken.keys():
-        valid = [*keys_of(kind.Options, "agent."), *keys_of(Scenario)]
-        raise InputError(f"with agent {scenario.agent.name}: {unknown_key(f'agent.{key}', valid)}")
-    shared = scenario.agent.model_dump(include=_SHARED_OPTIONS & taken.keys(), exclude_none=True)
-    try:
-        return kind.Options.model_validate(shared | own)
-    except ValidationError as error:
-        reason = explain(error, kind.Options, "agent.")
-        raise InputError(f"with agent {scenario.agent.name}: {reason}") from None
+    settings, node = scenario.for_su(su_index).agent, node_name("su-tx", su_index)
+    shared = settings.model_dump(
+        include=_SHARED_OPTIONS & kind.Options.model_fields.keys(), exclude_none=True
+    )
+    table = f"agents.{node}" if node in scenario.agents else "agent"
+    others = [*keys_of(type(settings), f"{table}."), *keys_of(Scenario)]
+    given = shared | (settings.model_extra or {})
+    return checked_options(kind.Options, given, settings.name, f"{table}.name", others)
 
 
 def watching(
@@ -99,7 +88,7 @@ def watching(
     on_stall: Callable[[StallError], None] | None = None,
 ) -> AbstractContextManager[None]:
     """Within it, a failure names its culprit and slot, and an agent or engine that hangs ends the run."""
-    is_users = scenario.agent.name.lower() not in BUILT_IN or ".py" in scenario.engine.name
+    is_users = any(not name.startswith(EXEC) for name in plugins_of(scenario).values())
     return watched(scenario.emulator.stall_s, slot, is_users, on_stall)
 
 

@@ -45,6 +45,11 @@ def call_engine(method: Callable[..., Result], *arguments: Any) -> Result:
         raise EngineError(f"the engine failed: {describe(error)}") from error
 
 
+def call_primary(method: Callable[[Argument], Result], argument: Argument) -> Result:
+    """Marks the stack, so that a hang is known for the PU's. Its caller words any failure."""
+    return method(argument)
+
+
 @contextmanager
 def blaming(slot: Callable[[], int] | None = None) -> Iterator[None]:
     """Makes any failure in the block a RunError that says whose it was, and in which slot."""

@@ -13,7 +13,7 @@ from overheard.inputs.names import label, source_of
 from overheard.scenario.keys import flatten, keys_of, unknown_key
 from overheard.scenario.model import Scenario
 from overheard.scenario.pu import BUILT_IN_MACS
-from overheard.scenario.trace_table import _check_every_row_is_there
+from overheard.scenario.trace_table import check_every_row_is_there
 from overheard.tables import read_table
 from overheard.wiring.blame import call_primary
 from overheard.wiring.plugins import checked_options, class_in_file, describe, unknown_plugin
@@ -140,7 +140,7 @@ def _parse_schedule(path: str, _stamp: object) -> bytes:
         raise InputError(
             f"{path} has a column {other}, but the scenario has one channel; keep channel0 alone"
         )
-    _check_every_row_is_there(table, "channel0")
+    check_every_row_is_there(table, "channel0")
     if not (is_flag := (busy == 0) | (busy == 1)).all():
         raise InputError(f"{table.place(int(is_flag.argmin()), 'channel0')}: each slot needs 1 (busy) or 0")
     return busy.astype(bool).tobytes()

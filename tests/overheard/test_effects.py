@@ -53,6 +53,14 @@ CASES = {
     "run.seed": (1, {}),
     "pu.arrival_rate": (0.6, {}),
     "pu.traffic": ("poisson", {}),
+    "pu.mac": ("markov", {}),
+    "pu.access": (0.5, {}),
+    "pu.jam_slots": (3, {"pu.mac": "jammer"}),
+    "pu.retry_limit": (0, {}),
+    "pu.buffer_packets": (1, {}),
+    "pu.deadline_slots": (1, {}),
+    "guard.max_pu_loss": (0.9, {"pu.retry_limit": 0, "guard.enabled": True}),
+    "agents": ({"su-tx": {"name": "silent"}}, {"agent.name": None}),
     "pu.burst_slots": (2, {"pu.traffic": "bursty"}),
     "pu.period_s": (0.02, {}),
     "pu.trace": (TRACE, {}),
@@ -123,7 +131,7 @@ NEEDING_OTHERS = [
     "nodes.su-rx.phase_noise_bandwidth_hz",
 ]
 # These leave the rows of a run on slot alone, or need a file. Each is tested where it acts.
-TESTED_ELSEWHERE = {"run.backend", "run.warmup_slots", "agent.checkpoint", "emulator.stall_s"}
+TESTED_ELSEWHERE = {"run.backend", "run.warmup_slots", "agent.checkpoint", "emulator.stall_s", "pu.schedule"}
 
 
 def rows_of(keys):
