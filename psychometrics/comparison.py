@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from psychometrics.distributions import chi_squared_tail
 from psychometrics.errors import PsychometricsError
 from psychometrics.notes import Note
 from psychometrics.results import Fit
@@ -71,9 +70,7 @@ def compare(fits: Sequence[Fit]) -> Comparison:
                 max(simpler.deviance - fuller.deviance, 0.0),
                 fuller.n_parameters - simpler.n_parameters,
             )
-            tests.append(
-                RatioTest(simpler.model, fuller.model, gain, degrees, chi_squared_tail(gain, degrees))
-            )
+            tests.append(RatioTest(simpler.model, fuller.model, gain, degrees, _p_value(gain, degrees)))
     return Comparison(by_model, tests)
 
 
@@ -85,3 +82,9 @@ def _is_nested(simpler: Fit, fuller: Fit) -> bool:
         and (not simple_terms or simpler.responses.groups == fuller.responses.groups)
         and simpler.n_parameters < fuller.n_parameters
     )
+
+
+def _p_value(deviance_gain: float, degrees: int) -> float:
+    from scipy.special import chdtrc  # its import takes longer than most fits
+
+    return float(chdtrc(degrees, max(deviance_gain, 0.0)))

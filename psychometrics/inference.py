@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from psychometrics.arrays import Flags, Floats, Integers
-from psychometrics.distributions import normal_two_sided, student_two_sided
 from psychometrics.screening import group_names
 
 # ETS's classes of 1 and 1.5 delta units, at 2.35 units a logit.
@@ -57,7 +56,8 @@ def dif_tests(
     items: Sequence[str], group: str, dif: Floats, errors: Floats, testable: Flags
 ) -> list[DifTest]:
     p_values = {
-        index: normal_two_sided(dif[index] / errors[index]) for index in np.flatnonzero(testable).tolist()
+        index: math.erfc(abs(dif[index] / errors[index]) / math.sqrt(2))
+        for index in np.flatnonzero(testable).tolist()
     }
     tests = [
         DifTest(item, group, float(size), None, None, None, None)
@@ -102,10 +102,11 @@ def compare_groups(
 def with_tests(group: GroupSummary, first: GroupSummary) -> GroupSummary:
     if max(group.sd, first.sd) < 1e-9:
         return group
+    from scipy.special import stdtr  # its import takes longer than most fits
 
     def t_test(variance: float, degrees: float) -> TTest:
         t_value = (group.mean - first.mean) / math.sqrt(variance)
-        return TTest(t_value, degrees, student_two_sided(t_value, degrees))
+        return TTest(t_value, degrees, float(2 * stdtr(degrees, -abs(t_value))))
 
     own, other = group.sd**2 / group.n, first.sd**2 / first.n
     degrees = group.n + first.n - 2

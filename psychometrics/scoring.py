@@ -1,5 +1,6 @@
 """Abilities of new candidates against frozen items. One candidate is enough."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,6 @@ from psychometrics.abilities import Measurement, Persons
 from psychometrics.arrays import Floats, Integers
 from psychometrics.bank import ItemBank
 from psychometrics.curves import Curves
-from psychometrics.distributions import normal_two_sided
 from psychometrics.errors import PsychometricsError, listing
 from psychometrics.estimation import person_notes
 from psychometrics.notes import Note
@@ -49,8 +49,7 @@ class Scores:
     def candidates(self) -> list[Candidate]:
         persons = self.persons
         numbers = (persons.wle, persons.wle_se, persons.eap, persons.eap_se, persons.infit, persons.outfit)
-        chances = [normal_two_sided(value) / 2 for value in self.fit_z]
-        fit_p = np.where(self.fit_z < 0, chances, 1 - np.array(chances))
+        fit_p = np.array([math.erfc(-value / math.sqrt(2)) / 2 for value in self.fit_z])
         columns = [
             persons.answered.tolist(),
             persons.extreme.tolist(),

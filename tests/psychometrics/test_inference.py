@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from psychometrics import distributions
 from psychometrics.bank import ItemBank
 from psychometrics.comparison import compare
 from psychometrics.dimensionality import find_second_dimension
@@ -13,16 +12,6 @@ from psychometrics.errors import PsychometricsError
 from psychometrics.estimation import fit
 from psychometrics.inference import GroupSummary, compare_groups, with_tests
 from psychometrics.responses import make_responses
-
-
-@pytest.mark.parametrize("degrees", [1, 2, 7, 34, 301, 200_000])
-def test_tails_match_scipy(degrees):
-    for value in (0, 0.01, 0.7, 1.7, 1.8, 4, 12):
-        expected = 2 * stats.t.sf(value, degrees + 0.5)
-        assert distributions.student_two_sided(value, degrees + 0.5) == pytest.approx(expected, rel=1e-6)
-        statistic = degrees + (value - 1) * degrees**0.5
-        expected = stats.chi2.sf(statistic, degrees)
-        assert distributions.chi_squared_tail(statistic, degrees) == pytest.approx(expected, rel=1e-6)
 
 
 def test_table_iv_of_the_paper():
