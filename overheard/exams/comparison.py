@@ -101,5 +101,8 @@ def compare_exams(first: ExamSource, second: ExamSource) -> ExamComparison:
         ability = Difference(value, value - reach, value + reach)
     scores = {response.item: response.score for response in other.responses}
     gaps = [response.score - scores[response.item] for response in one.responses if response.item in scores]
-    score = Difference(*map(float, interval(gaps))) if len(gaps) >= MIN_ITEMS else None
+    score = None
+    if len(gaps) >= MIN_ITEMS:
+        mean, *bounds = map(float, interval(gaps))
+        score = Difference(mean, *(mean if math.isnan(each) else each for each in bounds))  # equal gaps
     return ExamComparison(one, other, ability, score, len(gaps))
