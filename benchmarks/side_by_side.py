@@ -18,6 +18,7 @@ from pathlib import Path
 import psutil
 
 HERE = Path(__file__).parents[1]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 
 
 def pairs(count: int) -> list[str]:

@@ -1,5 +1,6 @@
 """The `overheard` command and its exit statuses."""
 
+import gc
 import signal
 import sys
 from collections.abc import Callable
@@ -63,6 +64,8 @@ _WITH_THEIR_OWN_PROGRESS = (
     *("demo", "run", "resume", "node", "emulator", "watch"),
     *("sweep", "exam", "recalibrate", "reproduce"),
 )
+# At Python's own 700, a command spends much of its start looking for garbage among its libraries.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 for command in COMMANDS:
     # Given outright, a long summary wraps; otherwise it would be cut off.
     app.command(short_help=(command.__doc__ or "").partition(".\n")[0].partition(". ")[0] + ".")(command)
@@ -97,6 +100,7 @@ def main() -> None:
             signal.signal(stop, signal.default_int_handler)
     repeat_lost_interrupts()
     claim_process()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app(prog_name="overheard")
     except InputError as error:

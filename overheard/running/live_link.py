@@ -111,7 +111,7 @@ def _on_slot(scenario: Scenario) -> Iterator[Send]:
 
 @contextmanager
 def _on_zmq(scenario: Scenario) -> Iterator[Send]:
-    """Threads stand in for the five processes, which would take seconds to start for each item."""
+    """Threads stand in for the five processes, so that the caller can hand over each burst."""
     from overheard.running.node import run_on_emulator
     from overheard.running.station import Station
     from sim_backend.zmq_link.broker import Broker

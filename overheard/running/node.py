@@ -45,7 +45,11 @@ def run_nodes(
     if resumed is not None:
         for station in stations:
             station.catch_up(resumed)
-    take_turns([partial(run_on_emulator, station, scenario, address, on_wait) for station in stations])
+    plays = [partial(run_on_emulator, station, scenario, address, on_wait) for station in stations]
+    if len(plays) == 1:
+        plays[0]()
+    else:
+        take_turns(plays, address or default_address(scenario))
 
 
 def run_on_emulator(

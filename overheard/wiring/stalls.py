@@ -71,7 +71,9 @@ def watched(
         try:
             with blaming(slot):
                 yield
-        except (_Interruption, RunError):
+        except (_Interruption, RunError) as error:
+            if isinstance(error, _Interruption) and error.args:  # perhaps from another node in this thread
+                watch.stall = error.args[0]
             if watch.stall is None:
                 raise
         finally:
@@ -115,7 +117,7 @@ class _Watch:
             if self.stall is None and self._lease is not None and self._lease.lapse():
                 self._found(frames)
             if self.stall is not None:
-                raise _Interruption
+                raise _Interruption(self.stall)
 
     def _laps(self) -> Iterator[float]:
         """A lap that was long though the process did no work was a suspension, and counts as one tick."""

@@ -2,7 +2,8 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -22,8 +23,10 @@ MAX_NODES = 500
 _LINGER_MS = 300
 _TAP_BLOCK_SAMPLES = 1 << 16
 _TRANSFERS = (Kind.RECEIVE, Kind.SEND, Kind.CLOSE, Kind.ABORT, Kind.NOTES)
-# Plain numbers, because pyzmq's enums cost a microsecond for each use.
-_MORE, _HAS_MORE = int(zmq.SNDMORE | zmq.DONTWAIT), int(zmq.RCVMORE)
+_NOW = int(zmq.DONTWAIT)
+
+# A connection's identity, and the node's number there if the connection is shared.
+Identity = tuple[bytes, int | None]
 
 
 class Tap(NamedTuple):
@@ -39,7 +42,7 @@ class Tap(NamedTuple):
 @dataclass(slots=True)
 class _Peer:
     name: str
-    identity: bytes
+    identity: Identity
     idle_s: float = 0.0
     unreachable_ticks: int = 0
 
@@ -68,8 +71,13 @@ class Broker:
         self._announcer, self._on_start, self._on_note = Announcer(on_wait), on_start, on_note
         self._lockstep = LockStep(network, self._names, self._answer)
         self._taps = [(self._lockstep.follow(tap.node, tap.start, tap.stop), tap) for tap in taps]
-        self._identities: dict[str, bytes] = {}  # of all who have joined
-        self._peers: dict[bytes, _Peer] = {}  # those who have not left
+        self._identities: dict[str, Identity] = {}  # of all who have joined
+        self._peers: dict[Identity, _Peer] = {}  # those who have not left
+        # Kept here, so that an interrupt loses no node's rows from the middle of its log.
+        self._frames: list[bytes] = []
+        self._unread: deque[tuple[Identity, bytes]] = deque()
+        self._answers: list[tuple[int, bytes]] = []  # a bundle in the making
+        self._answering = b""  # its connection
         self._started = False
         self._joining_s = 0.0
         with contextlib.ExitStack() as cleanup:
@@ -134,14 +142,24 @@ class Broker:
             self._take_from_node()
 
     def _take_from_node(self) -> None:
-        try:
-            identity = self._socket.recv()
-        except zmq.Again:
-            return
-        message = self._socket.recv()
-        if self._socket.get(_HAS_MORE):
-            self._socket.recv_multipart()
-            message = b""  # ours have one frame, so this is refused as foreign
+        for identity, message in self._receive():
+            self._take(identity, message)
+
+    def _receive(self) -> Iterator[tuple[Identity, bytes]]:
+        """The messages that come next, if they do within a tick."""
+        if not self._unread:
+            try:
+                connection, *frames = sockets.receive_frames(self._socket, self._frames)
+                bundle = [(None, frames[0])] if len(frames) == 1 else wire.unpack_bundle(frames)
+            except zmq.Again:
+                return
+            except wire.WireError:
+                bundle = [(None, b"")]  # which is refused as foreign
+            self._frames, self._unread = [], deque([((connection, member), each) for member, each in bundle])
+        while self._unread:
+            yield self._unread.popleft()
+
+    def _take(self, identity: Identity, message: bytes) -> None:
         peer = self._peers.get(identity)
         if peer is None:
             self._admit(identity, message)
@@ -170,7 +188,7 @@ class Broker:
         except ValueError as error:
             raise FrontEndError(f"{peer.name} broke the protocol: {error}") from None
 
-    def _admit(self, identity: bytes, message: bytes) -> None:
+    def _admit(self, identity: Identity, message: bytes) -> None:
         try:
             if wire.kind_of(message) is not Kind.HELLO:
                 raise wire.WireError("a message from a node that has not joined")
@@ -217,6 +235,7 @@ class Broker:
         if everyone_waits and not any(port.is_busy for port in self._ports) and not lockstep.unpause_one():
             for transmitter in self._transmitters:
                 transmitter.unpause()
+        self._send_answers()
 
     def _tick(self, lap_s: float) -> None:
         """Find who is late or gone, and tell every node, which also shows it that the broker lives."""
@@ -258,17 +277,34 @@ class Broker:
         return awaited
 
     def _answer(self, name: str, start: int, samples: Samples) -> None:
-        self._post(self._identities[name], wire.pack_samples(start, samples))
+        connection, member = identity = self._identities[name]
+        if member is None:
+            self._post(identity, wire.pack_samples(start, samples))
+            return
+        if connection != self._answering:
+            self._send_answers()
+        self._answering = connection
+        self._answers.append((member, wire.pack_samples(start, samples)))
 
-    def _post(self, identity: bytes, message: bytes) -> bool:
+    def _send_answers(self) -> None:
+        if answers := self._answers:
+            self._answers = []
+            self._send([self._answering, *wire.pack_bundle(answers)])
+
+    def _post(self, identity: Identity, message: bytes) -> bool:
+        connection, member = identity
+        return self._send(
+            [connection, *([message] if member is None else wire.pack_bundle([(member, message)]))]
+        )
+
+    def _send(self, frames: list[bytes]) -> bool:
         """False if the peer is gone, or has long stopped reading."""
         try:
-            self._socket.send(identity, _MORE)
+            sockets.send_frames(self._socket, frames, _NOW)
         except zmq.ZMQError as error:
             if error.errno not in (zmq.EHOSTUNREACH, zmq.EAGAIN):
                 raise
             return False
-        self._socket.send(message)
         return True
 
     def _dismiss(self, peer: _Peer) -> None:
@@ -283,12 +319,12 @@ class Broker:
         self._peers = {identity: peer for identity, peer in self._peers.items() if self._post(identity, stop)}
         deadline_s = time.monotonic() + sockets.LAST_NOTES_S
         while (self._peers or self._socket.poll(0)) and time.monotonic() < deadline_s:
-            with contextlib.suppress(zmq.Again, wire.WireError):
-                identity, *frames = self._socket.recv_multipart()
-                if identity not in self._peers:
-                    self._post(identity, stop)
-                elif len(frames) == 1:
-                    self._take_last_notes(self._peers[identity], frames[0])
+            with contextlib.suppress(wire.WireError):
+                for identity, message in self._receive():
+                    if identity in self._peers:
+                        self._take_last_notes(self._peers[identity], message)
+                    else:
+                        self._post(identity, stop)
 
     def _take_last_notes(self, peer: _Peer, message: bytes) -> None:
         kind = wire.kind_of(message)

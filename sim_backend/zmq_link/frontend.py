@@ -110,11 +110,8 @@ class ZmqFrontEnd:
             self._leave(Kind.ABORT, reason)
 
     def _join(self, address: str, hello: bytes, join_s: float) -> None:
-        self._socket = sockets.open_socket(self._cleanup.enter_context(sockets.new_context()), zmq.DEALER)
-        self._socket.rcvhwm = 0  # the broker's signs of life pile up while this node is busy
-        self._monitor = self._socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
-        sockets.connect(self._socket, address)
-        self._socket.send(hello)
+        self._connection = turns.connect(address, self._cleanup)
+        self._connection.send(hello)
         stall_s = float(wire.unpack_text(self._await(Kind.START, join_s)))
         self._silence_limit_s = stall_s + sockets.FROZEN_AFTER_S
 
@@ -125,11 +122,7 @@ class ZmqFrontEnd:
     def _post(self, kind: Kind, start: int, count: int, reason: str = "") -> None:
         transfer = Transfer(self._promise, start, count, self._bursts, self._notes, reason)
         self._bursts, self._notes, self._pending_samples, self._pending_note_bytes = [], [], 0, 0
-        try:  # noqa: SIM105 (`suppress` is slower)
-            # A second copy of a long burst makes malloc shrink and regrow the heap for every message.
-            self._socket.send(wire.pack_transfer(kind, transfer), copy=False)
-        except zmq.Again:
-            pass  # the connection is lost, as the wait for a reply will report
+        self._connection.send(wire.pack_transfer(kind, transfer))
 
     def _exchange(self, kind: Kind, start: int, count: int) -> Samples:
         self._ended = "an exchange with the emulator was interrupted"
@@ -175,7 +168,7 @@ class ZmqFrontEnd:
         stopwatch, waited_s, silent_s, awaited = Stopwatch(), 0.0, 0.0, self._emulator
         while True:
             try:
-                message = turns.receive(self._socket)
+                message = self._connection.receive()
                 kind = wire.kind_of(message)
                 if kind is expected:
                     self._reachable = True
@@ -188,7 +181,7 @@ class ZmqFrontEnd:
             except wire.WireError as error:
                 raise self._end(f"{self._emulator} sent {error}") from None
             except zmq.Again:
-                if self._monitor.poll(0) and not self._socket.poll(0):
+                if self._connection.is_lost():
                     why = "has died or frozen" if self._reachable else self._if_never_answered
                     self._reachable = False
                     raise self._end(f"{self._emulator} {why}") from None

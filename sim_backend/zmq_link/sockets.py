@@ -4,11 +4,10 @@ import contextlib
 import errno
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 from sim_backend.zmq_link.address import KeyedAddress, checked_address
 from sim_backend.zmq_link.keys import secure_client, secure_server
@@ -20,6 +19,8 @@ FROZEN_AFTER_S = 5.0
 LAST_NOTES_S = 1.5  # how long the broker of a failed run waits for them
 _HEARTBEAT_MS = 250
 _RECONNECT_MS = 25
+# Plain numbers, because pyzmq's enums cost a microsecond for each use.
+_MORE, _HAS_MORE = int(zmq.SNDMORE), int(zmq.RCVMORE)
 _WHY_NOT_BOUND = {errno.EADDRINUSE: "it is in use"} | dict.fromkeys(
     (errno.ENODEV, errno.EADDRNOTAVAIL), "write one of this machine's IP addresses, or 0.0.0.0 for all"
 )
@@ -47,8 +48,24 @@ def open_socket(context: zmq.Context, kind: int) -> zmq.Socket:
     return opened
 
 
+def send_frames(sender: zmq.Socket, frames: Sequence[bytes], flags: int = 0) -> None:
+    # A second copy of a long burst makes malloc shrink and regrow the heap for every message.
+    for frame in frames[:-1]:
+        sender.send(frame, flags | _MORE, copy=len(frame) < zmq.COPY_THRESHOLD)
+    sender.send(frames[-1], flags, copy=len(frames[-1]) < zmq.COPY_THRESHOLD)
+
+
+def receive_frames(receiver: zmq.Socket, frames: list[bytes]) -> list[bytes]:
+    """Completes the message in `frames`, which an interrupt may have left begun."""
+    while not frames or receiver.get(_HAS_MORE):
+        frames.append(receiver.recv())
+    return frames
+
+
 def events(monitor: zmq.Socket) -> Iterator[tuple[int, int]]:
     """Each event that a monitor socket holds now, with its file descriptor."""
+    from zmq.utils.monitor import recv_monitor_message  # which loads asyncio
+
     while monitor.poll(0):
         event = recv_monitor_message(monitor)
         yield event["event"], int(event["value"])

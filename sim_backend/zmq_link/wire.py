@@ -48,6 +48,8 @@ class Kind(IntEnum):
     CLOSED = 9
     STATUS = 10
     STOP = 11
+    # Either way, on a connection that nodes share.
+    BUNDLE = 12
 
 
 _KINDS = {int(kind): kind for kind in Kind}
@@ -112,6 +114,19 @@ def what_differs(ours: str, theirs: str) -> str:
         if here.get(key) != there.get(key)
     ]
     return "the two were started with different scenarios: " + "; ".join(differences[:_DIFFERENCES_SHOWN])
+
+
+def pack_bundle(messages: Sequence[tuple[int, bytes]]) -> list[bytes]:
+    """The frames for messages of nodes that share a connection, each with its node's number there."""
+    members, frames = zip(*messages, strict=True)
+    return [pack_text(Kind.BUNDLE) + struct.pack(f"<{len(members)}H", *members), *frames]
+
+
+def unpack_bundle(frames: Sequence[bytes]) -> list[tuple[int, bytes]]:
+    heading, *messages = frames
+    if kind_of(heading) is not Kind.BUNDLE or len(heading) != _PREFIX.size + 2 * len(messages):
+        raise WireError("a message that is not in Overheard's protocol")
+    return list(zip(struct.unpack_from(f"<{len(messages)}H", heading, _PREFIX.size), messages, strict=True))
 
 
 def pack_samples(start: int, samples: Samples) -> bytes:

@@ -130,6 +130,39 @@ def test_stopping_run_leaves_no_process_behind(start, tmp_path, blow):
     assert (tmp_path / "checkpoints/su-tx.npz").exists()
 
 
+@pytest.mark.parametrize("victim", ["run", "su-tx"])
+def test_many_pairs_are_five_processes_and_an_interrupt_keeps_each_ones_rows(start, tmp_path, victim):
+    keys = {"pu.count": 3, "su.count": 2, "pu.arrival_rate": 0.1}
+    options = [f"--set={key}={value}" for key, value in keys.items()]
+    run = start("run", *ENDLESS, *options, "--out", tmp_path / "zmq")
+    recorded = wait_for_slots(tmp_path / "zmq")
+    children = children_of(run)
+    assert sorted(children) == sorted([*ROLES, "emulator"])
+    children.get(victim, run).send_signal(signal.SIGINT)
+    errors = run.communicate(timeout=STOP_WITHIN_S)[1]
+    assert "interrupted" in errors and "Traceback" not in errors and not left_behind(children)
+    kept = Run(tmp_path / "zmq")
+    assert kept.slots >= recorded
+    assert len(list((kept.path / "checkpoints").iterdir())) == 2
+    expected = run_in_python(keys, backend="slot", slots=kept.slots, out=tmp_path / "slot")
+    assert kept.table().equals(expected.table())
+
+
+def test_users_agents_have_a_process_each_that_ends_as_python_does(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os, numpy, overheard\n"
+        f"log = open(f'{tmp_path}/{{os.getpid()}}.log', 'w')\n"
+        "class Mine(overheard.Agent):\n"
+        "    def act(self, seen):\n"
+        "        print(numpy.random.random(), file=log)\n"
+        "        return 0.0\n"
+    )
+    options = ["--agent", "mine.py:Mine", "--set=su.count=2", "--slots=1", "--no-report"]
+    assert overheard("run", *options, cwd=tmp_path).returncode == 0
+    draws = [log.read_text() for log in tmp_path.glob("*.log") if log.stat().st_size]
+    assert len(set(draws)) == 2
+
+
 def test_a_killed_slot_run_opens(start, tmp_path):
     run = start("run", "--backend", "slot", *ENDLESS, "--out", tmp_path)
     recorded = wait_for_slots(tmp_path)

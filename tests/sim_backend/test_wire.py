@@ -39,6 +39,15 @@ def test_a_transfer_comes_back_whole(transfer):
     assert comparable(wire.unpack_transfer(message)) == comparable(transfer)
 
 
+@given(st.lists(st.tuples(st.integers(0, 499), st.binary(max_size=9)), min_size=1, max_size=5))
+def test_a_bundle_comes_back_whole_and_is_refused_with_a_frame_more_or_less(messages):
+    frames = wire.pack_bundle(messages)
+    assert wire.unpack_bundle(frames) == messages
+    for spoiled in (frames[:-1], [*frames, b""]):
+        with pytest.raises(WireError):
+            wire.unpack_bundle(spoiled)
+
+
 def test_the_layout_is_the_documented_one():
     message = wire.pack_transfer(
         Kind.RECEIVE, Transfer(30, 5, 15, [(7, np.array([1 + 2j], np.complex64))], [b"hi"])
