@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from learning.engines import costs
 from learning.engines.costs import Floats
-from learning.engines.fades import RAYLEIGH_K_DB, share_below
+from learning.engines.fades import RAYLEIGH_K_DB, outage_probability
 from radio.units import SAMPLE_RATE_HZ
 
 STEP_DB = 0.05
@@ -79,7 +79,7 @@ def curves(orders: tuple[int, ...], frame_bytes: tuple[int, ...]) -> Curves:
 
 
 def _fading(k_factor_db: float) -> Floats:
-    return 1 - share_below(-_MARGINS_DB, k_factor_db)
+    return 1 - outage_probability(-_MARGINS_DB, k_factor_db)
 
 
 def _coded(short_width_db: float, length: NDArray[np.int64]) -> Floats:

@@ -1,4 +1,8 @@
-"""How often a Rician link is in a fade."""
+"""The outage probability of a Rician link.
+
+It is `scipy.stats.ncx2.cdf(2 (K + 1) x, 2, 2 K)`, here integrated on a grid. The `field` bank's answer keys
+rest on this grid: scipy's value moves their costs by up to 2e-5, and no stored certificate would verify.
+"""
 
 import functools
 
@@ -13,8 +17,8 @@ _EDGES_DB = np.arange(-70.0, 15.0, 0.02)
 _BESSEL_LIMIT = 500.0  # past this np.i0 nears overflow, and its asymptote is within 0.03%
 
 
-def share_below(gain_db: ArrayLike, k_factor_db: float) -> Floats:
-    """The share of time for which the link's power is below `gain_db`, relative to its mean."""
+def outage_probability(gain_db: ArrayLike, k_factor_db: float) -> Floats:
+    """The probability that the link's power is below `gain_db`, relative to its mean."""
     return np.interp(np.asarray(gain_db, float), _EDGES_DB, _cumulative(k_factor_db))
 
 

@@ -8,7 +8,7 @@ from overheard.cli.options import Assignments, overrides_from
 from overheard.cli.output import JsonFlag, note, print_json
 
 if TYPE_CHECKING:
-    from overheard.items.item import Item
+    from learning.engines.items.item import Item
 
 _HEADER = "item  throughput  power  spectral  power_dbm  order  frame_bytes      cost"
 

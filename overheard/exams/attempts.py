@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from learning.engines.engine import IllegalSettingError, Measurement, Probe, Setting, search
+from learning.engines.items.item import Item
 from overheard.exams.candidate import Candidate, draw_seed
 from overheard.exams.protocol import Fault, illegal
 from overheard.exams.record import Attempt, Probed
-from overheard.items.item import Item
 from overheard.items.probing import prober
 from overheard.wiring.engines import MakeEngine
 from overheard.wiring.plugins import describe

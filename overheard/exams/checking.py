@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from learning.engines.engine import Engine
+from learning.engines.items.item import Item
 from overheard.checking.findings import Finding, Report
 from overheard.exams.attempts import attempt
 from overheard.exams.candidate import TASK_TIME_S, is_bare_program
@@ -13,7 +14,6 @@ from overheard.exams.record import Attempt
 from overheard.exams.sampling import kind_of
 from overheard.inputs.names import EXEC, is_plugin
 from overheard.items.banks import bank
-from overheard.items.item import Item
 from overheard.wiring import agents, engines
 from overheard.wiring.plugins import names_a
 

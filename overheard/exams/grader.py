@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 
+from learning.engines.items.item import Item
 from overheard.exams.calibration import scale_of
 from overheard.exams.marking import Response, mark
 from overheard.exams.record import Attempt, Calibration, Conditions
 from overheard.exams.sampling import balanced_sample, kind_of
 from overheard.irt import AdaptiveTest
 from overheard.items.banks import Bank
-from overheard.items.item import Item
 from psychometrics.curves import Curves
 
 Verdict = Literal["pass", "fail", "inconclusive"]

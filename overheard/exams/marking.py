@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from learning.engines.items.item import Item
 from overheard.exams.record import Attempt
 from overheard.exams.scoring import TOP_SCORE, score_of
-from overheard.items.item import Item
 
 
 class Response(NamedTuple):

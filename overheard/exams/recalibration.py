@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from learning.engines.items.item import Item
 from overheard import irt
 from overheard.errors import InputError, RunError
 from overheard.exams.attempts import attempt
@@ -18,7 +19,6 @@ from overheard.exams.progress import counted
 from overheard.exams.record import MAX_BUDGET, Attempt, Calibration, PanelMember
 from overheard.exams.scoring import TOP_SCORE
 from overheard.files import write_whole
-from overheard.items.item import Item
 from psychometrics.curves import Curves
 
 BUDGET = 15

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from overheard.items.item import Item
+from learning.engines.items.item import Item
 
 Kind = Literal["protected", "limited", "free"]
 

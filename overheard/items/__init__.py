@@ -1,1 +1,1 @@
-"""Test items for engines: the banks, their answer keys, and what a probe measures on each back end."""
+"""Items under a scenario's keys, and what a probe of one measures on each back end."""

@@ -8,10 +8,10 @@ from typing import Any
 
 from learning.engines.costs import FRAME_BYTES
 from learning.engines.fades import RAYLEIGH_K_DB
+from learning.engines.items.field import frozen_items
+from learning.engines.items.item import Item
+from learning.engines.items.paper import paper_items
 from overheard.errors import InputError
-from overheard.items.field import frozen_items
-from overheard.items.item import Item
-from overheard.items.paper import paper_items
 from overheard.scenario.keys import flatten, nearest
 from overheard.scenario.load import ENGINE_DATA_S, load_scenario
 from overheard.scenario.model import Scenario

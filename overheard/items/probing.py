@@ -10,20 +10,19 @@ from typing import Any
 import numpy as np
 
 from learning.engines.engine import Measurement, Probe, Setting
+from learning.engines.items.formula import drawn_probe, exact_probe
+from learning.engines.items.item import Item
 from mac.observation import Arq
 from mac.slot_plan import SlotPlan
 from mac.tuning import Burst, Transmission
 from overheard.errors import RunError
 from overheard.items.banks import BACKENDS, one_of
-from overheard.items.item import Item
 from overheard.items.testbed import item_scenario, sent_power_dbm
 from overheard.running import live_link
 from overheard.running.live_link import Send
 from overheard.wiring.network import slot_plan
-from radio.error_tables import HEADER_ESN0_DB
 from radio.seeding import stream
 
-_SNR_NOISE_DB = 0.3
 _FRAMES_PER_FADE = 2
 _MAX_TRIES = 200
 
@@ -38,7 +37,7 @@ def prober(
     """
     rng = stream(seed, f"probes of item {item.number}")
     if one_of(BACKENDS, backend, "back end") == "formula":
-        yield partial(_exact_probe, item) if item.task.exact else partial(_drawn_probe, item, rng)
+        yield partial(exact_probe, item) if item.task.exact else partial(drawn_probe, item, rng)
         return
     if item.task.exact:
         raise ValueError(
@@ -52,22 +51,6 @@ def prober(
 def unrealisable(item: Item, overrides: Mapping[str, Any] | None) -> str | None:
     """Why the bench that `overrides` names in `hardware.bench` cannot give this item. None if it can."""
     return live_link.unrealisable(item_scenario(item, "hardware", 0, overrides))
-
-
-def _exact_probe(item: Item, setting: Setting) -> Measurement:
-    frames, error_rate = item.task.frames_per_probe, item.error_rate(setting)
-    goodput_bps, snr_db = item.task.goodput_bps(setting, error_rate), setting.power_dbm + item.link.gain_db
-    return Measurement(item.true_cost(setting), goodput_bps, frames, frames * error_rate, snr_db)
-
-
-def _drawn_probe(item: Item, rng: np.random.Generator, setting: Setting) -> Measurement:
-    """Each frame is lost by itself, at the answer key's rate."""
-    link, frames = item.link, item.task.frames_per_probe
-    errors = int(rng.binomial(frames, item.error_rate(setting)))
-    snr_db = setting.power_dbm + link.gain_db + _SNR_NOISE_DB * rng.standard_normal()
-    heard = errors < frames or snr_db - link.shift_db(setting.modulation_order) > HEADER_ESN0_DB
-    reading_db = snr_db + link.snr_bias_db if heard else None
-    return item.task.measurement(setting, frames, errors, reading_db, item.harms_pu(setting))
 
 
 def _live_probe(item: Item, plan: SlotPlan, send: Send, setting: Setting) -> Measurement:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from learning.engines.engine import Setting
+from learning.engines.items.item import Item
+from learning.engines.items.link import MAX_SHIFT_DB, HiddenLink
 from overheard.items.banks import ITEM_KEYS, scenario_keys
-from overheard.items.item import Item
-from overheard.items.link import MAX_SHIFT_DB, HiddenLink
 from overheard.scenario.load import load_scenario
 from overheard.scenario.model import MAX_SLOTS, PuSettings, Scenario
 from radio.units import MAX_POWER_DBM, NOISE_DBM, SAMPLES_PER_SYMBOL, db_to_power, power_to_db

@@ -8,8 +8,8 @@ import pytest
 from learning.engines.engine import Measurement, Setting, Task, Weights, search
 from learning.engines.ga import Genetic
 from learning.engines.gps import PatternSearch
+from learning.engines.items.paper import paper_items
 from learning.engines.panel import PANEL
-from overheard.items.paper import paper_items
 from overheard.items.probing import prober
 
 both_engines = pytest.mark.parametrize("engine", [Genetic, PatternSearch])

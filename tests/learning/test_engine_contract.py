@@ -10,7 +10,7 @@ from scipy import stats
 from learning.engines import costs
 from learning.engines.baselines import Exhaustive, Fixed, Random
 from learning.engines.engine import IllegalSettingError, Setting, Task, Weights, search
-from learning.engines.fades import share_below
+from learning.engines.fades import outage_probability
 
 TASK = Task(Weights(0.5, 0.3, 0.2), max_power_dbm=10, max_error_rate=0.2)
 
@@ -71,7 +71,7 @@ def test_whatever_an_engine_gives_is_a_setting_or_illegal(proposed):
 def test_fades_follow_rices_distribution(k_factor_db):
     gains_db, k_factor = np.linspace(-25, 6, 63), 10 ** (k_factor_db / 10)
     expected = stats.ncx2.cdf(2 * (k_factor + 1) * 10 ** (gains_db / 10), 2, 2 * k_factor)
-    assert share_below(gains_db, k_factor_db) == pytest.approx(expected, abs=5e-4)
+    assert outage_probability(gains_db, k_factor_db) == pytest.approx(expected, abs=5e-4)
 
 
 def test_exhaustive_probes_each_allowed_setting_once_and_answers_the_cheapest():

@@ -6,11 +6,11 @@ from commands import overheard, overheard_json
 from sampling import binomial_error
 
 from learning.engines.engine import Setting, Task, Weights
+from learning.engines.items.field import draw_items
+from learning.engines.items.item import Item
+from learning.engines.items.link import HiddenLink
 from overheard import InputError
 from overheard.items.banks import bank
-from overheard.items.field import draw_items
-from overheard.items.item import Item
-from overheard.items.link import HiddenLink
 from overheard.items.probing import prober, unrealisable
 from radio.error_tables import frame_error_rate
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from learning.engines.engine import Task, Weights, search
+from learning.engines.items.field import draw_items
 from learning.engines.model import Model
 from overheard.items.banks import bank
-from overheard.items.field import draw_items
 from overheard.items.probing import prober
 from overheard.wiring.engines import engine_class
 

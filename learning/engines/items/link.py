@@ -8,7 +8,7 @@ import numpy as np
 
 from learning.engines import costs
 from learning.engines.costs import FRAME_BYTES, POWERS_DBM, Floats
-from learning.engines.fades import share_below
+from learning.engines.fades import outage_probability
 from radio.error_tables import threshold_db
 from radio.modem.layout import ORDERS
 from radio.units import MAX_POWER_DBM, NOISE_DBM, SAMPLE_RATE_HZ
@@ -60,12 +60,12 @@ def modem_error_rates(link: HiddenLink, offset_db: float = 0.0) -> Floats:
             lost[:, order, length] = np.interp(esn0_db[:, order], levels_db, _ERROR_RATES, 1.0, 0.0)
     else:
         # A frame is lost if the link is below the level that this frame needs, which the waterfall spreads.
-        levels_db, shares = _needed_levels_db()
-        lost = share_below(levels_db - esn0_db[..., None, None], link.k_factor_db) @ shares
-    return 1 - (1 - lost) * _untouched_share(link)
+        levels_db, shares = _required_esn0_db()
+        lost = outage_probability(levels_db - esn0_db[..., None, None], link.k_factor_db) @ shares
+    return 1 - (1 - lost) * _burst_free_probability(link)
 
 
-def _untouched_share(link: HiddenLink) -> Floats:
+def _burst_free_probability(link: HiddenLink) -> Floats:
     """A frame must start in a gap that outlasts it. Gaps are exponential."""
     bursts_per_s = link.burst_duty / (1 - link.burst_duty) / link.burst_s
     return (1 - link.burst_duty) * np.exp(-bursts_per_s * _frame_s())
@@ -88,7 +88,7 @@ def _waterfalls_db() -> Floats:
 
 
 @functools.cache
-def _needed_levels_db() -> tuple[Floats, Floats]:
+def _required_esn0_db() -> tuple[Floats, Floats]:
     """Gauss-Hermite nodes along each waterfall, and their weights."""
     probits, weights = np.polynomial.hermite_e.hermegauss(_FADE_NODES)
     levels_db = np.apply_along_axis(lambda row: np.interp(probits, -_PROBITS, row), 2, _waterfalls_db())

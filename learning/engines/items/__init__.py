@@ -1,0 +1,1 @@
+"""Test items for engines: hidden links, their answer keys, and the two banks."""
