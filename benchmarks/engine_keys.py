@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from learning.engines.items.item import TABLE_UNCERTAINTY_DB
 from overheard.items.banks import bank
-from overheard.items.item import TABLE_UNCERTAINTY_DB
 from overheard.items.probing import prober
 
 

@@ -13,8 +13,8 @@ import optuna
 
 from learning.engines.baselines import BestSeen
 from learning.engines.engine import Setting, search
+from learning.engines.items.field import draw_items
 from overheard.items.banks import bank
-from overheard.items.field import draw_items
 from overheard.items.probing import prober
 from overheard.wiring.engines import engine_class
 from radio.seeding import stream

@@ -21,7 +21,7 @@ from pymoo.optimize import minimize
 from pymoo.problems.functional import FunctionalProblem
 
 from learning.engines.engine import search
-from overheard.items.paper import paper_items
+from learning.engines.items.paper import paper_items
 from overheard.items.probing import prober
 from overheard.reproduce.engines.reproduce import reproduce_engines
 from overheard.wiring.engines import engine_class

@@ -7,9 +7,9 @@ import pytest
 from commands import overheard, overheard_json
 from scipy import stats
 
+from learning.engines.items.paper import paper_items
 from overheard import irt
 from overheard.errors import RunError
-from overheard.items.paper import paper_items
 from overheard.reproduce.engines import published, reproduce
 from overheard.reproduce.engines.claims import claims
 from overheard.reproduce.engines.grading import grade, is_informative, item_name

@@ -7,9 +7,9 @@ import numpy as np
 
 from learning.engines.costs import Floats
 from learning.engines.engine import Setting, search
+from learning.engines.items.item import Item
+from learning.engines.items.paper import paper_items
 from learning.engines.panel import PANEL
-from overheard.items.item import Item
-from overheard.items.paper import paper_items
 from overheard.items.probing import prober
 from radio.seeding import stream
 

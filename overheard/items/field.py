@@ -1,1 +1,0 @@
-from learning.engines.items.field import draw_items as draw_items
