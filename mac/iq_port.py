@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from mac.frames import Frame, Packet, SuData, decode
+from mac.frames import Frame, Packet, SuData
 from mac.logs import LoggingRole
 from mac.own_bursts import reading_of
 from mac.slot_plan import Setting, SlotPlan, Span
@@ -107,8 +107,7 @@ class IqPort:
     def demodulate(self, first: Span, last: Span) -> Heard:
         """From the first of these bursts to the last."""
         sync = self._sync
-        receptions = sync.receptions(first, last)
-        frames = [frame for each in receptions if (frame := decode(each.payload or b"")) is not None]
+        receptions, frames = sync.demodulate(first, last)
         if first != self._plan.data:
             return Heard(frames, math.nan, 0)
         _, snr_db, loss = reading_of(receptions, self._sender, self._plan, sync.slot, sync.index(first.start))

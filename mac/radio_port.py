@@ -66,8 +66,8 @@ class RadioPort(IqPort):
     def demodulate(self, first: Span, last: Span) -> Heard:
         if self._sync.node[0] == "pu-rx" and first == self._plan.data and self._is_cut(self._own_pu, first):
             return Heard([], np.nan, 0)
-        heard = super().demodulate(first, last)
-        return heard._replace(frames=[frame for frame in heard.frames if not self._is_lost(frame)])
+        frames, snr_db, loss = super().demodulate(first, last)
+        return Heard([frame for frame in frames if not self._is_lost(frame)], snr_db, loss)
 
     def _is_lost(self, frame: Frame) -> bool:
         if isinstance(frame, Feedback) and frame.node < self._plan.pu_count:

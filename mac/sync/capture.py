@@ -36,7 +36,7 @@ class Capture:
         return self.samples[max(start - self.start, 0) : max(stop - self.start, 0)]
 
     def receptions(self, start: int, stop: int) -> list[Reception]:
-        self._receiver.reset(start := max(start, self.start))
+        self._receiver.reset(max(start, self.start))
         return self._receiver.flush(self.between(start, stop))
 
     def receptions_near(self, due: int, count: int) -> list[Reception]:

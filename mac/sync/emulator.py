@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mac.frames import decode
+from mac.frames import Frame, decode
 from mac.slot_plan import SlotPlan, Span
 from mac.sync.beacon import Node
 from mac.sync.states import Event
@@ -23,7 +23,7 @@ class Snapshot(NamedTuple):
 
 
 class EmulatorSync(Synchroniser):
-    """Follows the beacon wherever `receptions` comes upon it.
+    """Follows the beacon wherever `demodulate` comes upon it.
 
     A node that has not heard it for `plan.holdover_slots` falls silent, and searches all that it hears.
     """
@@ -57,15 +57,18 @@ class EmulatorSync(Synchroniser):
         if not self.capture.take(max(start, self.capture.stop), self.index(last.stop + self.plan.margin)):
             self.state.process(Event.FAULT)
 
-    def receptions(self, first: Span, last: Span) -> list[Reception]:
+    def demodulate(self, first: Span, last: Span) -> tuple[list[Reception], list[Frame]]:
         if self.locked:
             receptions = self._receptions_in_place(first, last)
         else:
             receptions = self.capture.receptions(self.capture.start, self.capture.stop)
+        frames = []
         for reception in receptions:
-            if (slot := self.beacon.slot_of(decode(reception.payload or b""))) is not None:
-                self._follow(slot, reception.start)
-        return receptions
+            if (frame := decode(reception.payload or b"")) is not None:
+                frames.append(frame)
+                if (slot := self.beacon.slot_of(frame)) is not None:
+                    self._follow(slot, reception.start)
+        return receptions, frames
 
     def _review_lock(self) -> None:
         if self.slot - self._last_beacon_slot > self.plan.holdover_slots:

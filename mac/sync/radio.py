@@ -5,7 +5,7 @@ the slot invalid for those who wait for it. So the SU knows of every invalid slo
 docs/radio-timing.md has the rest.
 """
 
-from mac.frames import Frame, encode, mark_payload
+from mac.frames import Frame, decode, encode, mark_payload
 from mac.logs import node_name
 from mac.slot_plan import SlotPlan, Span
 from mac.sync.beacon import Node
@@ -80,9 +80,11 @@ class RadioSync(Synchroniser):
         if last.start >= 0 and not (intact and (self._marker_is_last or self.locked)):
             self.state.process(Event.FAULT)
 
-    def receptions(self, first: Span, last: Span) -> list[Reception]:
-        # `listen` has dealt with the last slot's beacon.
-        return self._receptions_in_place(first, last) if first.start >= 0 and self.locked else []
+    def demodulate(self, first: Span, last: Span) -> tuple[list[Reception], list[Frame]]:
+        if first.start < 0 or not self.locked:  # `listen` has dealt with the last slot's beacon
+            return [], []
+        found = self._receptions_in_place(first, last)
+        return found, [frame for each in found if (frame := decode(each.payload or b"")) is not None]
 
     def hear_until(self, stop: int, keep: bool = False) -> bool:
         """As `Capture.take`, from the end of the last one."""

@@ -1,10 +1,10 @@
 """A node's two sync states, and the one table by which they change."""
 
-from enum import Enum, auto
-from typing import TypeVar, cast
+from enum import StrEnum, auto
+from typing import Any
 
 
-class Lock(Enum):
+class Lock(StrEnum):
     """How the node stands with the beacon."""
 
     ACQUIRING = auto()  # it has never heard the beacon
@@ -15,7 +15,7 @@ class Lock(Enum):
     RETIMING = auto()  # it gives the beacon, and its radio slipped too lately for this slot
 
 
-class Validity(Enum):
+class Validity(StrEnum):
     """How the current slot stands."""
 
     VALID = auto()
@@ -24,7 +24,7 @@ class Validity(Enum):
     NEXT_INVALID = auto()
 
 
-class Event(Enum):
+class Event(StrEnum):
     BEACON = auto()  # it was heard, or the sync marker that stands for it was
     OVERDUE = auto()  # the last beacon is older than the node's clock can be trusted for
     SLIP = auto()  # the radio's samples are valid only from after the last beacon
@@ -36,7 +36,7 @@ class Event(Enum):
 
 
 # An event leaves a state as it is unless the pair is listed.
-TRANSITIONS: dict[tuple[Lock | Validity, Event], Lock | Validity] = {
+TRANSITIONS: dict[tuple[Lock | Validity, Event], Any] = {
     (Lock.ACQUIRING, Event.BEACON): Lock.LOCKED,
     (Lock.LOCKED, Event.OVERDUE): Lock.SEARCHING,
     (Lock.LOCKED, Event.SLIP): Lock.RESYNCING,
@@ -55,12 +55,6 @@ TRANSITIONS: dict[tuple[Lock | Validity, Event], Lock | Validity] = {
     (Validity.NEXT_INVALID, Event.NEW_SLOT): Validity.INVALID,
 }
 
-State = TypeVar("State", Lock, Validity)
-
-
-def after(state: State, event: Event) -> State:
-    return cast(State, TRANSITIONS.get((state, event), state))
-
 
 class SyncState:
     """Changed only by `process`."""
@@ -70,4 +64,5 @@ class SyncState:
         self.validity = Validity.VALID
 
     def process(self, event: Event) -> None:
-        self.lock, self.validity = after(self.lock, event), after(self.validity, event)
+        self.lock = TRANSITIONS.get((self.lock, event), self.lock)
+        self.validity = TRANSITIONS.get((self.validity, event), self.validity)

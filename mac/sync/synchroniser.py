@@ -12,6 +12,8 @@ from radio.modem.receiver import Reception
 from radio.modem.transmitter import modulate
 from radio.units import tx_amplitude
 
+_IN_STEP = Lock.LOCKED, Lock.LEADING
+
 
 def control_burst(payload: bytes, power_dbm: float) -> Samples:
     return modulate(payload, CONTROL_ORDER, tx_amplitude(power_dbm))
@@ -36,7 +38,7 @@ class Synchroniser(ABC):
     @property
     def locked(self) -> bool:
         self._review_lock()
-        return self.state.lock in (Lock.LOCKED, Lock.LEADING)
+        return self.state.lock in _IN_STEP
 
     @property
     def invalid(self) -> bool:
@@ -51,8 +53,8 @@ class Synchroniser(ABC):
         """Waits until `capture` holds these bursts and all between them."""
 
     @abstractmethod
-    def receptions(self, first: Span, last: Span) -> list[Reception]:
-        """What the modem makes of `capture`, from the first of these bursts to the last."""
+    def demodulate(self, first: Span, last: Span) -> tuple[list[Reception], list[Frame]]:
+        """What the modem finds in `capture` from the first of these bursts to the last, and its frames."""
 
     @abstractmethod
     def _review_lock(self) -> None:

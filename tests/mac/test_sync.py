@@ -13,7 +13,7 @@ from mac.observation import Arq, Cqi
 from mac.slot_plan import SlotPlan
 from mac.sync.joining import join
 from mac.sync.radio import RadioSync
-from mac.sync.states import TRANSITIONS, Event, Lock, SyncState, Validity, after
+from mac.sync.states import TRANSITIONS, Event, Lock, SyncState, Validity
 from mac.sync.synchroniser import control_burst
 from radio.frontend import FrontEndError, Received
 
@@ -22,6 +22,10 @@ SLOTS = 12
 ZERO = 3 * PLAN.slot_samples + 777  # where slot 0 begins in the node's count
 PU_TX, PU_RX, SU_TX, SU_RX = ((role, 0) for role in ROLES)
 EVENTS = st.lists(st.sampled_from(Event), max_size=30)
+
+
+def after(state, event):
+    return TRANSITIONS.get((state, event), state)
 
 
 def state_after(events, leads=False):
