@@ -1,13 +1,17 @@
 """The four frames and their bytes. The first byte holds the kind (2 bits) and the node's index (6 bits)."""
 
 import struct
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from mac.logs import ROLES, Role
 from mac.observation import Arq, Cqi
 
 SEQUENCE_MODULUS = 1 << 16
 MAX_PAIRS = 16
+
+# `make(Kind, fields)` takes a third of the time of a named tuple's own constructor, which runs in Python.
+make: Callable[..., Any] = tuple.__new__
 
 
 class Packet(NamedTuple):

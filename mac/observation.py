@@ -58,13 +58,15 @@ OBSERVATIONS = tuple(
     Observation(arq, cqi, sensed, state)
     for state, (arq, cqi, sensed) in enumerate(itertools.product(Arq, Cqi, Sensed))
 )
-_BY_PARTS = [
-    [[seen for seen in OBSERVATIONS if (seen.arq, seen.cqi) == (arq, cqi)] for cqi in Cqi] for arq in Arq
+# By ARQ, CQI and what was sensed.
+STATES = [
+    [[seen.state for seen in OBSERVATIONS if (seen.arq, seen.cqi) == (arq, cqi)] for cqi in Cqi]
+    for arq in Arq
 ]
 
 
 def observation_of(arq: Arq, cqi: Cqi, sensed: Sensed) -> Observation:
-    return _BY_PARTS[arq][cqi][sensed]
+    return OBSERVATIONS[STATES[arq][cqi][sensed]]
 
 
 class Setting(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from mac.frames import SEQUENCE_MODULUS, Feedback, Packet
+from mac.frames import SEQUENCE_MODULUS, Feedback, Packet, make
 from mac.logs import LoggingRole
 from mac.observation import Arq, Cqi
 from mac.packet_queue import LimitedQueue, Limits
@@ -60,7 +60,9 @@ class PuTransmitter(LoggingRole):
     def hear_feedback(self, slot: int, feedback: Feedback | None, heard_su: bool = False) -> None:
         """Ends the slot. A packet that arrives now can be sent from this PU's next slot."""
         sent, queue = self._sent, self.queue
-        heard, self._cqi = (_MISSED, _GOOD) if feedback is None else (feedback.arq, feedback.cqi)
+        heard, self._cqi = _MISSED, _GOOD
+        if feedback is not None:
+            _, _, heard, self._cqi, _ = feedback
         head_left = acked = sent and heard is _ACK
         arrivals = dropped = 0
         if slot % self._pu_count == self.index:
@@ -76,7 +78,7 @@ class PuTransmitter(LoggingRole):
         self._rows += self._pack(slot, self.spoiled, queue, arrivals, sent, acked, heard, dropped, heard_su)
         self.queue = queue + arrivals - acked - dropped
         if head_left:
-            self._head = Packet(self.index, (self._head.sequence + 1) % SEQUENCE_MODULUS)
+            self._head = make(Packet, (self.index, (self._head.sequence + 1) % SEQUENCE_MODULUS))
         self.spoiled = self._sent = False
 
 
@@ -115,4 +117,4 @@ class PuReceiver(LoggingRole):
         if pilot_good is not None and not self.spoiled:
             self._cqi = _GOOD if pilot_good else _BAD
         self.spoiled = False
-        return Feedback(self.index, slot, arq, self._cqi, packet is not None and not delivered)
+        return make(Feedback, (self.index, slot, arq, self._cqi, packet is not None and not delivered))

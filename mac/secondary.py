@@ -1,13 +1,23 @@
 """The secondary user, which always has something to send."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
-from mac.frames import Feedback, Report
+from mac.frames import Feedback, Report, make
 from mac.logs import LoggingRole
 from mac.metric_log import MetricLog
-from mac.observation import Arq, Cqi, Decision, FeedbackSystem, Observation, Outcome, Sensed, observation_of
+from mac.observation import (
+    STATES,
+    Arq,
+    Cqi,
+    Decision,
+    FeedbackSystem,
+    Observation,
+    Outcome,
+    Sensed,
+    observation_of,
+)
 from mac.slot_plan import Setting
 from mac.tuning import BadAccessError as BadAccessError
 from mac.tuning import Burst, SettingLimits, Transmission, Tuner
@@ -17,8 +27,6 @@ from radio.frontend import Samples
 HIDDEN_ROUNDS = 32
 
 _MISSED, _HIDDEN, _UNKNOWN = Arq.MISSED, Arq.HIDDEN, Cqi.UNKNOWN
-# Half the cost of a named tuple's own constructor, which runs in Python.
-_new: Callable[..., Any] = tuple.__new__
 
 
 class Protector(Protocol):
@@ -72,12 +80,13 @@ class SuTransmitter(LoggingRole):
     def observe(
         self, slot: int, sensed: Sensed, energy_db: float | None = None, iq: Samples | None = None
     ) -> Observation:
-        self._slot, self._owner = slot, slot % self._pu_count
-        arq, cqi = self._last_arq[self._owner], self._next_cqi
+        self._slot = slot
+        self._owner = owner = slot % self._pu_count
+        arq, cqi = self._last_arq[owner], self._next_cqi
         if energy_db is not None:
-            energy_db = round(energy_db, 2)  # so that a replay from the log gives the same
-        state = observation_of(arq, cqi, sensed).state
-        seen = self._seen = _new(Observation, (arq, cqi, sensed, state, slot, energy_db, iq))
+            energy_db = round(100 * energy_db) / 100  # so that a replay from the log gives the same
+        state = STATES[arq][cqi][sensed]
+        seen = self._seen = make(Observation, (arq, cqi, sensed, state, slot, energy_db, iq))
         return seen
 
     def log_metric(self, name: str, value: float) -> None:
@@ -85,10 +94,13 @@ class SuTransmitter(LoggingRole):
 
     def send_data(self, decision: float | Decision) -> Burst | None:
         """How to fill the data phase, or None for silence."""
-        access, setting = decision if isinstance(decision, Decision) else (decision, None)
-        if setting is not None:
+        access, setting = decision, None
+        if isinstance(access, Decision):
             assert self._limits is not None
-            setting = self._limits.hold(setting)
+            access, setting = (
+                access.access,
+                None if access.setting is None else self._limits.hold(access.setting),
+            )
         try:
             is_probability = 0.0 <= access <= 1.0
         except (TypeError, ValueError):
@@ -132,20 +144,24 @@ class SuTransmitter(LoggingRole):
         self._last_arq[self._owner] = arq
         self._next_cqi = from_next_owner.cqi if self._uses_cqi and from_next_owner is not None else _UNKNOWN
 
-        seen, sent, (setting, max_frames) = self._seen, self._sent, self._burst
-        own: tuple[Any, ...] = False, arq, repeat, None, None, None, 0
-        if sent:
-            report = None if self.spoiled else report
-            if report is None:
-                own = None, arq, repeat, None, setting, None, 0
-            else:
-                _, _, frames, snr_db, heard_pu, pu_hidden = report
-                known = heard_pu if heard_pu or not pu_hidden else None
-                measured = None if math.isnan(snr_db) else snr_db
-                own = frames > 0, arq, repeat, known, setting, measured, frames * setting.frame_bytes
-            if self._is_tuned and self._tuner is not None:
-                self._tuner.learn(_transmission(self._burst, report, arq))
-        outcome: Outcome = _new(Outcome, (seen, self._access, sent, *own))
+        seen, sent, access = self._seen, self._sent, self._access
+        setting, max_frames = self._burst
+        outcome: Outcome
+        if not sent:
+            report = None
+            outcome = make(Outcome, (seen, access, False, False, arq, repeat, None, None, None, 0))
+        elif report is None or self.spoiled:
+            report = None
+            outcome = make(Outcome, (seen, access, True, None, arq, repeat, None, setting, None, 0))
+        else:
+            _, _, frames, snr_db, heard_pu, pu_hidden = report
+            known = heard_pu if heard_pu or not pu_hidden else None
+            measured, size = snr_db if snr_db == snr_db else None, frames * setting.frame_bytes
+            outcome = make(
+                Outcome, (seen, access, True, frames > 0, arq, repeat, known, setting, measured, size)
+            )
+        if self._tuner is not None and sent and self._is_tuned:
+            self._tuner.learn(_transmission(self._burst, report, arq))
         if self._guards:
             self._guards[self._owner].learn(outcome)
         power_dbm, order, frame_bytes = setting
@@ -155,13 +171,13 @@ class SuTransmitter(LoggingRole):
             seen.state,
             self._asked,
             self._guarded,
-            self._sent,
+            sent,
             arq,
             power_dbm,
             order,
             frame_bytes,
             max_frames,
-            self._sent and report is not None,
+            report is not None,
             self.unheard,
             math.nan if seen.energy_db is None else seen.energy_db,
         )
@@ -180,7 +196,7 @@ class SuReceiver(LoggingRole):
 
     def __init__(self, index: int, pu_count: int = 1) -> None:
         super().__init__(index)
-        self._hidden_until = [0] * pu_count
+        self._pu_count, self._hidden_until = pu_count, [0] * pu_count
 
     def answer(
         self,
@@ -195,11 +211,13 @@ class SuReceiver(LoggingRole):
 
         Silent after a spoiled slot, so that a fault of the host is never taken for a collision.
         """
-        hidden_until, pu_count = self._hidden_until, len(self._hidden_until)
+        hidden_until, pu_count = self._hidden_until, self._pu_count
         if missed_pilot and not self.spoiled:
             hidden_until[(slot + 1) % pu_count] = slot + 1 + HIDDEN_ROUNDS * pu_count
         pu_hidden = slot < hidden_until[slot % pu_count]
-        report = None if self.spoiled else Report(self.index, slot, frames, snr_db, heard_pu, pu_hidden)
+        report = (
+            None if self.spoiled else make(Report, (self.index, slot, frames, snr_db, heard_pu, pu_hidden))
+        )
         self._rows += self._pack(
             slot, self.spoiled, frames, snr_db, loss, heard_pu, missed_pilot, pu_hidden, self.unheard
         )

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from mac.frames import make
 from mac.observation import Arq, Cqi, Outcome, Sensed
 
 ACCESS_LEVELS = tuple(tenths / 10 for tenths in range(11))
@@ -83,7 +84,7 @@ class PricedReward:
 
     def lesson(self, outcome: Outcome) -> Lesson | None:
         """Call it once for each slot, in order. None if the feedback that would tell was missed."""
-        seen, access, sent, arq = outcome.seen, outcome.access, outcome.sent, outcome.arq
+        seen, access, sent, _, arq = outcome[:5]
         free = was_free(outcome)
         # With CQI alone most free slots go unnoticed, so all that looked free stand in for them.
         if (seen.sensed is not _BUSY if arq is _HIDDEN else free) and seen.cqi is not _BAD:
@@ -91,7 +92,7 @@ class PricedReward:
         if free is None:
             return None if arq is _MISSED or sent else Lesson(0.0, None, 0.0)
         if_sent = 1.0 if free else -self.collision_price
-        return Lesson(if_sent if sent else 0.0, if_sent, 0.0)
+        return make(Lesson, (if_sent if sent else 0.0, if_sent, 0.0))
 
 
 class DeliveryReward:

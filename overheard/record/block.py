@@ -26,6 +26,11 @@ def row_dtype(columns: Mapping[str, str]) -> np.dtype[np.void]:
     return np.dtype([(name, "<" + code) for name, code in columns.items()])
 
 
+def _stacked(lines: list[Array]) -> Array:
+    """Numpy copies records a field at a time, so a lone line is not copied."""
+    return lines[0][None] if len(lines) == 1 else np.stack(lines)
+
+
 def _any_node(column: Array) -> Array:
     return np.logical_or.reduce(column, axis=0)
 
@@ -45,7 +50,7 @@ class Block:
         """Keeps the slots that every node has finished."""
         slots = min(map(len, rows.values()))
         pu_tx, pu_rx, su_tx, su_rx = (
-            np.stack([rows[name][:slots] for name in nodes if nodes[name][0] == role]) for role in COLUMNS
+            _stacked([rows[name][:slots] for name in nodes if nodes[name][0] == role]) for role in COLUMNS
         )
         return cls(pu_tx, pu_rx, su_tx, su_rx, tuple(logged))
 

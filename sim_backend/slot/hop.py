@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from mac.frames import Frame
+from mac.frames import Frame, make
 from mac.logs import LOSSES
 from mac.own_bursts import NO_READING, Reading, tells_sender
 from mac.sensing import LeadInSensor
@@ -159,9 +159,9 @@ class Hop:
         return self._drawn(slot, situation[0], forecast)
 
     def _hear_steady(self, slot: int, situation: Situation) -> Reading:
-        setting, rivals, frames = situation
         known = self._unsure.get(situation)
         if known is None:
+            setting, rivals, frames = situation
             if self._physical and any(self._budget.fades(name, self._route.sink) for name, _, _ in rivals):
                 return self._hear_afresh(slot, situation)
             # With no rivals, each frame meets the same.
@@ -173,7 +173,7 @@ class Hop:
                 return self._sure.setdefault(situation, sure)
             known = self._unsure[situation] = forecast or _Trials()
         if isinstance(known, list):
-            return self._drawn(slot, setting, known)
+            return self._drawn(slot, situation[0], known)
         known.slots += 1
         if known.are_enough():
             return known.readings[int(next(self._draws) * len(known.readings))]
@@ -184,9 +184,8 @@ class Hop:
         if (met := forecast[0].met) is not None:
             assert self._air.sensor is not None
             draw = next(self._draws)
-            return Reading(
-                draw < forecast[0].chance, self._air.sensor.energy_db_at(draw, met.signal, met.noise), 0
-            )
+            energy_db = self._air.sensor.energy_db_at(draw, met.signal, met.noise)
+            return make(Reading, (draw < forecast[0].chance, energy_db, 0))
         return self._reading(slot, setting, forecast, [next(self._draws) < odds.chance for odds in forecast])
 
     def _forecast(self, slot: int, setting: Setting, rivals: Rivals, frames: int) -> list[_Odds] | None:
