@@ -9,6 +9,7 @@ import contextlib
 import contextvars
 import ctypes
 import gc
+import itertools
 import os
 import pickle
 import queue
@@ -22,6 +23,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
+from setproctitle import setproctitle
+
 from overheard import processes
 from overheard.errors import InputError, RunError
 
@@ -32,75 +35,77 @@ _FRESH_PYTHON = (sys.executable, "-P", "-c", "from overheard.children import mai
 # Several processes on few cores lose more to spinning thread pools than they gain from them.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
+Work = Callable[["Parent"], None]
+
 
 class Child:
     """Runs a command, or calls `work(parent)`: in a fork if `may_fork` and it is safe, else in a new Python.
 
-    Of this process's open files it has only those of `pass_fds`. `env` adds to the environment. `pipes` are
-    `Popen`'s, for a command.
+    Of this process's open files it has only those of `pass_fds`. `env` adds to the environment.
+    `stdout` and `stderr` are for a command.
     """
 
     def __init__(
         self,
         name: str,
-        work: "Callable[[Parent], None] | Sequence[str]",
+        work: Work | Sequence[str],
         *,
         may_fork: bool = False,
         pass_fds: Collection[int] = (),
         env: Mapping[str, str] | None = None,
-        **pipes: Any,
+        stdout: int = 2,
+        stderr: int = 2,
     ) -> None:
         self.name = name
+        self.status: int | None = None  # as `Popen.returncode`
         self.lifeline, theirs = Pipe()
-        environment = {**os.environ, **(env or {})}
-        if callable(work):
-            environment = _ONE_THREAD | environment | processes.lineage()
-        self.process: subprocess.Popen[bytes] | _Fork
+        env = {**os.environ, **(env or {})}
+        env = _ONE_THREAD | env | processes.lineage() if callable(work) else env
         with theirs:
             if callable(work) and may_fork and processes.can_fork():
-                self.process = _Fork(name, work, theirs.fileno(), pass_fds, environment)
+                self.pid = _fork(name, work, theirs.fileno(), pass_fds, env)
                 return
-            self.process = subprocess.Popen(
-                [*_FRESH_PYTHON, name] if callable(work) else work,
-                stdin=theirs.fileno(),
-                env=environment,
-                pass_fds=pass_fds,
-                start_new_session=True,
-                **({"stdout": 2} | pipes),
-            )
+            command = [*_FRESH_PYTHON, name] if callable(work) else work
+            files: dict[str, Any] = {"stdin": theirs, "stdout": stdout, "pass_fds": pass_fds}
+            process = subprocess.Popen(command, stderr=stderr, env=env, start_new_session=True, **files)
+        # We reap it, as `Popen.wait` never returns once an interrupt has left `poll` holding their lock.
+        self.pid, process.returncode = process.pid, 0
         if callable(work):
             self.tell(work)
+
+    def poll(self, options: int = os.WNOHANG) -> int | None:
+        try:
+            if self.status is None and (ended := os.waitpid(self.pid, options))[0]:
+                self.status = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:  # reaped by a poll that an interrupt cut short
+            self.status = 0
+        return self.status
 
     def tell(self, message: object) -> None:
         with contextlib.suppress(OSError):  # a child that has died is found out by its status
             self.lifeline.send(message)
 
-    def last_words(self) -> str:
-        """Why a child that has ended failed, if it said so."""
+    def failure(self) -> str:
+        """Why it ended, in its own words if it left any."""
+        if self.status is not None and self.status < 0:
+            return f"{self.name} died ({signal.Signals(-self.status).name})"
         with contextlib.suppress(EOFError, OSError):
             if self.lifeline.poll():
                 return str(self.lifeline.recv())
-        return ""
-
-    def is_stopped(self) -> bool:
-        return self.process.returncode is None and processes.is_stopped(self.process.pid)
+        return f"{self.name} died (exit status {self.status})"
 
     def kill(self) -> None:
-        """Not by `Popen.wait`, which never returns once an interrupt has left `poll` holding their lock."""
         self.lifeline.close()
-        if (process := self.process).returncode is None:
-            with contextlib.suppress(ChildProcessError):
-                if not (ended := os.waitpid(process.pid, os.WNOHANG))[0]:
-                    os.kill(process.pid, signal.SIGKILL)
-                    ended = os.waitpid(process.pid, 0)
-                process.returncode = os.waitstatus_to_exitcode(ended[1])
+        if self.poll() is None:
+            os.kill(self.pid, signal.SIGKILL)
+            self.poll(0)
 
 
 def all_end(children: Iterable[Child], within_s: float) -> bool:
     """Waits for them. One that is suspended is not waited for."""
     deadline, pause_s, running = time.monotonic() + within_s, _POLL_S / 32, list(children)
-    while running := [child for child in running if child.process.poll() is None]:
-        if time.monotonic() > deadline or all(child.is_stopped() for child in running):
+    while running := [child for child in running if child.poll() is None]:
+        if time.monotonic() > deadline or all(processes.is_stopped(child.pid) for child in running):
             return False
         time.sleep(pause_s := min(2 * pause_s, _POLL_S))
     return True
@@ -114,9 +119,8 @@ def stop(*groups: Sequence[Child], patience_s: float = GRACE_S) -> None:
                 child.lifeline.close()
             all_end(group, patience_s)
     finally:
-        for group in groups:
-            for child in group:
-                child.kill()
+        for child in itertools.chain(*groups):
+            child.kill()
 
 
 class Parent:
@@ -144,48 +148,18 @@ class Parent:
         os._exit(1)
 
 
-class _Fork:
-    """With as much of `Popen` as `Child` uses."""
-
-    def __init__(
-        self,
-        name: str,
-        work: Callable[[Parent], None],
-        lifeline: int,
-        kept: Collection[int],
-        env: dict[str, str],
-    ) -> None:
-        self.returncode: int | None = None
-        sys.stdout.flush()
-        sys.stderr.flush()
-        gc.freeze()  # a collection would copy every page, and finalise what is the parent's
-        # Until the child has left our session, a key that is meant for the command would reach it too.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*_STOPS, signal.SIGHUP, signal.SIGTSTP))
-        try:
-            self.pid = os.fork()
-            if not self.pid:
-                _live_apart(name, work, lifeline, kept, env)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-    def poll(self) -> int | None:
-        if self.returncode is None:
-            try:
-                pid, status = os.waitpid(self.pid, os.WNOHANG)
-                self.returncode = os.waitstatus_to_exitcode(status) if pid else None
-            except ChildProcessError:  # reaped by a poll that an interrupt cut short
-                self.returncode = 0
-        return self.returncode
-
-
-def _live_apart(
-    name: str, work: Callable[[Parent], None], lifeline: int, kept: Collection[int], env: dict[str, str]
-) -> NoReturn:
-    """Makes a fork as a new process would be, and never returns into its parent's stack."""
-    status = 1
+def _fork(name: str, work: Work, lifeline: int, kept: Collection[int], env: Mapping[str, str]) -> int:
+    """Makes the fork as a new process would be. It never returns into its parent's stack."""
+    sys.stdout.flush()
+    gc.freeze()  # a collection would copy every page, and finalise what is the parent's
+    # Until the child has left our session, a key that is meant for the command would reach it too.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*_STOPS, signal.SIGHUP, signal.SIGTSTP))
+    pid = status = 1
     try:
+        if pid := os.fork():
+            return pid
         os.setsid()
-        _take_title(name)  # first, as it finds its place by the environment that the process began with
+        setproctitle(f"overheard {name}")  # first, as it finds its place by the original environment
         os.environ.update(env)
         os.dup2(lifeline, 0)
         os.dup2(2, 1)
@@ -198,27 +172,22 @@ def _live_apart(
             sys.modules["numpy.random"].seed()
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
         status = contextvars.Context().run(_serve, name, work)
-        if processes.has_run_users_code():  # its files and exit handlers count on Python's own ending
+        if processes.users_code.is_set():  # its files and exit handlers count on Python's own ending
             ctypes.pythonapi.Py_Exit(status)
         sys.stdout.flush()  # type: ignore[union-attr]
-    except BaseException:
-        traceback.print_exc()
+        return 0
     finally:
-        os._exit(status)
+        if not pid:
+            os._exit(status)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def main() -> NoReturn:
-    _take_title(sys.argv[1])
+    setproctitle(f"overheard {sys.argv[1]}")
     sys.exit(_serve(sys.argv[1]))
 
 
-def _take_title(name: str) -> None:
-    from setproctitle import setproctitle
-
-    setproctitle(f"overheard {name}")
-
-
-def _serve(name: str, work: Callable[[Parent], None] | None = None) -> int:
+def _serve(name: str, work: Work | None = None) -> int:
     lifeline = Connection(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     try:
@@ -227,19 +196,20 @@ def _serve(name: str, work: Callable[[Parent], None] | None = None) -> int:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         parent = Parent(lifeline)
         (work or parent.hear())(parent)
-        reason = ""
+        return 0
     except (InputError, RunError, OSError) as error:
         reason = str(error)
     except BaseException as error:
         # An interrupt that lands in an import can come out as any error.
         if not isinstance(error, KeyboardInterrupt) and sys.excepthook is not _print_unless_interrupt:
-            raise
+            traceback.print_exc()
+            return 1
         reason = f"{name} was interrupted"
-    ignore_signals()
-    if reason:
-        with contextlib.suppress(OSError):
-            lifeline.send(reason[: 1 << 14])
-    return int(bool(reason))
+    finally:
+        ignore_signals()
+    with contextlib.suppress(OSError):
+        lifeline.send(reason[: 1 << 14])
+    return 1
 
 
 def ignore_signals() -> None:

@@ -14,12 +14,11 @@ from typing import NamedTuple
 
 import psutil
 
-from overheard.children import Child, Parent, all_end
+from overheard.children import Child, Parent
 from overheard.errors import RunError
 from overheard.processes import is_stopped
 
 TICK_S = 0.1
-_START_S = 300.0
 _NO_WATCHDOG = "its watchdog process has gone"
 
 # Watchdogs between two leases. An exam takes many, and each would otherwise start a process.
@@ -87,10 +86,8 @@ def _idle_lease() -> Lease | None:
 
 def _start_watchdog() -> Connection:
     watchdog = Child("watchdog", _keep_watch)
-    all_end([watchdog], _START_S)
-    if (status := watchdog.process.returncode) != 0:
-        watchdog.kill()
-        raise RunError(f"the watchdog process did not start (exit status {status})")
+    if watchdog.poll(0):
+        raise RunError(f"the watchdog process did not start (exit status {watchdog.status})")
     os.set_blocking(watchdog.lifeline.fileno(), False)
     return watchdog.lifeline
 

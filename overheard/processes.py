@@ -13,7 +13,8 @@ _REPEAT_S = 0.05
 _PARENTS = "OVERHEARD_PARENTS"
 # These have threads or devices that Python does not see.
 _UNFORKABLE = frozenset(("torch", "iio", "SoapySDR"))
-_has_run_users_code = False
+# Set once a plug-in has run in this process or under it. What that holds is unknown, so no child may have it.
+users_code = threading.Event()
 
 
 def lineage() -> dict[str, str]:
@@ -21,20 +22,10 @@ def lineage() -> dict[str, str]:
     return {_PARENTS: f"{os.environ.get(_PARENTS, '')} {os.getpid()}"}
 
 
-def note_users_code() -> None:
-    """A plug-in runs in this process or under it. What it holds is unknown, and no child may inherit it."""
-    global _has_run_users_code
-    _has_run_users_code = True
-
-
-def has_run_users_code() -> bool:
-    return _has_run_users_code
-
-
 def can_fork() -> bool:
     """Whether all that this process holds is ours, and no other thread is at work on it."""
     threads = [thread for thread in threading.enumerate() if thread.name != LISTENER]
-    is_plain = len(threads) == 1 and not _has_run_users_code and _UNFORKABLE.isdisjoint(sys.modules)
+    is_plain = len(threads) == 1 and not users_code.is_set() and _UNFORKABLE.isdisjoint(sys.modules)
     return sys.platform == "linux" and is_our_process() and is_plain
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from overheard.children import Child, all_end, stop
 from overheard.exams.protocol import CannotRun, Fault, Lines
-from overheard.processes import note_users_code
+from overheard.processes import users_code
 
 MAX_OUTPUT_BYTES = 1 << 20  # for one task, the replies themselves aside
 
@@ -30,7 +30,7 @@ class Program:
     """`log` is given what the program writes to standard error."""
 
     def __init__(self, command: Sequence[str], log: Callable[[bytes], object]) -> None:
-        note_users_code()
+        users_code.set()
         (source, stdin), (stdout, replies), (stderr, notes) = os.pipe(), os.pipe(), os.pipe()
         pipes = [FileIO(stdin, "w"), FileIO(stdout), FileIO(stderr)]
         with FileIO(source), FileIO(replies, "w"), FileIO(notes, "w"):
@@ -42,7 +42,7 @@ class Program:
             os.set_blocking(pipe.fileno(), False)
         for pipe in (self._stdout, self._stderr):
             self._selector.register(pipe, selectors.EVENT_READ)
-        self.kill = weakref.finalize(self, _kill, self._warden, self._selector, pipes)
+        self.kill = weakref.finalize(self, _kill, self._warden, [self._selector, *pipes])
         self._log, self._lines, self._stderr_tail = log, Lines(), b""
         self.allow(0.0, "")
 
@@ -110,7 +110,7 @@ class Program:
             while self._selector.get_map() and (left_s := deadline - time.monotonic()) > 0:
                 self._read(left_s)
             all_end([self._warden], deadline - time.monotonic())
-        return self._warden.process.poll()
+        return self._warden.poll()
 
     def _death(self) -> Fault:
         status = self._await_exit()
@@ -127,8 +127,7 @@ class Program:
         return kind("crash", f"{ending}: {last_words}" if last_words else ending)
 
 
-def _kill(warden: Child, selector: selectors.BaseSelector, pipes: list[FileIO]) -> None:
+def _kill(warden: Child, opened: list[selectors.BaseSelector | FileIO]) -> None:
     stop([warden], patience_s=_SWEEP_S)
-    selector.close()
-    for pipe in pipes:
-        pipe.close()
+    for each in opened:
+        each.close()

@@ -64,14 +64,11 @@ def _kept(run_dir: Path) -> str:
 def _in_browser(run_dir: Path) -> Iterator[None]:
     command = [sys.executable, "-P", "-m", "overheard", "watch", "--until-input-ends", str(run_dir)]
     reading, writing = os.pipe()
-    with os.fdopen(reading) as output:
+    with os.fdopen(reading) as output, ExitStack() as cleanup:
         with os.fdopen(writing, "w"):
-            server = Child("watch", command, stdout=writing)
-        try:
-            print(f"follow the run at {output.readline().strip()}", file=sys.stderr)
-            yield
-        finally:
-            server.kill()
+            cleanup.callback(Child("watch", command, stdout=writing).kill)
+        print(f"follow the run at {output.readline().strip()}", file=sys.stderr)
+        yield
 
 
 def view(run: Run) -> "RenderableType":

@@ -1,17 +1,15 @@
 """Starts the emulator and each role as a process, and leaves none behind."""
 
 import contextlib
-import signal
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from overheard.children import GRACE_S, Child, Parent, all_end, ignore_signals, stop
 from overheard.errors import RunError
-from overheard.processes import can_fork, has_run_users_code
+from overheard.processes import can_fork, is_stopped, users_code
 from overheard.record.reader import Run
 from overheard.record.writer import RecordWriter
 from overheard.running.hub import hub
@@ -28,15 +26,13 @@ _SETTLE_S = 1.0
 _MUTING_S = GRACE_S + 0.5
 # Stopped by the emulator, a node hands in its last rows and checkpoint. An interrupt could cut that short.
 _EMULATOR_FIRST_S = 0.75
-_NO_VIEWS = contextlib.nullcontext()
+
+Works = dict[str, partial[None]]
+Views = contextlib.AbstractContextManager[None]
 
 
 def supervise(
-    nodes: Iterable[str],
-    writer: RecordWriter,
-    on_radios: bool = False,
-    views: AbstractContextManager[None] = _NO_VIEWS,
-    aloud: bool = False,
+    nodes: Iterable[str], writer: RecordWriter, views: Views, aloud: bool, on_radios: bool = False
 ) -> None:
     """The processes are forks of one that has loaded all that they share: this one, or else a new one.
 
@@ -45,15 +41,17 @@ def supervise(
     hosts: dict[str, list[str]] = {}
     for name in nodes:
         role = name.rstrip("0123456789").rstrip("-")
-        is_alone = on_radios or (role.endswith("tx") and has_run_users_code())
+        is_alone = on_radios or (role.endswith("tx") and users_code.is_set())
         hosts.setdefault(name if is_alone else role, []).append(name)
     patience_s, shared = _MUTING_S if on_radios else _SETTLE_S, writer.for_child()
     with private_address() as address:
-        play = partial(_play, hosts, writer.path, address, shared, patience_s, aloud)
+        works = {"emulator": partial(_emulate, writer.path, address)}
+        works |= {host: partial(_host, names, writer.path, address) for host, names in hosts.items()}
         try:
             if can_fork() and not on_radios:
-                play(None, views)
+                _play(works, shared, patience_s, aloud, views, None)
                 return
+            play = partial(_play, works, shared, patience_s, aloud, contextlib.nullcontext())
             child = Child("supervisor", play, **shared)
             try:
                 with views:
@@ -66,20 +64,11 @@ def supervise(
 
 
 def _play(
-    hosts: dict[str, list[str]],
-    run_dir: Path,
-    address: str,
-    shared: dict[str, Any],
-    patience_s: float,
-    aloud: bool,
-    parent: Parent | None,
-    views: AbstractContextManager[None] = _NO_VIEWS,
+    works: Works, shared: dict[str, Any], patience_s: float, aloud: bool, views: Views, parent: Parent | None
 ) -> None:
     if parent is not None:
         parent.grace_s += 2 * patience_s
     load_nodes(aloud)
-    works = {"emulator": partial(_emulate, run_dir, address)}
-    works |= {host: partial(_host, names, run_dir, address) for host, names in hosts.items()}
     children: list[Child] = []
     try:
         for name, work in works.items():
@@ -93,12 +82,12 @@ def _play(
 def _watch(children: Sequence[Child]) -> None:
     """The first ends last. The emulator notices a freeze too, but only of a node that has joined."""
     stopwatch, stopped_s = Stopwatch(), dict.fromkeys(children, 0.0)
-    while not any(statuses := [child.process.poll() for child in children]):
+    while not any(statuses := [child.poll() for child in children]):
         if None not in statuses:
             return
         lap_s = stopwatch.lap_s()
         for child in children:
-            stopped_s[child] = stopped_s[child] + lap_s if child.is_stopped() else 0.0
+            stopped_s[child] = stopped_s[child] + lap_s if is_stopped(child.pid) else 0.0
             if stopped_s[child] > _FROZEN_S:
                 child.kill()
                 raise RunError(f"{child.name} died: it was frozen for {_FROZEN_S:g} s, and so was killed")
@@ -106,19 +95,13 @@ def _watch(children: Sequence[Child]) -> None:
             time.sleep(_POLL_S)
         elif not all_end(children, 2 * GRACE_S):
             raise RunError("the emulator froze after the last slot")
-    first = next(child for child in children if child.process.returncode)
+    first = next(child for child in children if child.status)
     all_end(children, _SETTLE_S)
-    killed = [child for child in children if (child.process.returncode or 0) < 0]
+    killed = [child for child in children if (child.status or 0) < 0]
     # The others may end sooner than one that has met a bug, and blame what they saw of it.
-    reasons = {child: _failure(child, status) for child in children if (status := child.process.returncode)}
+    reasons = {child: child.failure() for child in children if child.status}
     bugs = [reason for reason in reasons.values() if reason.startswith(OUR_FAULT)]
     raise RunError(bugs[0] if bugs else reasons[killed[0] if killed else first])
-
-
-def _failure(child: Child, status: int) -> str:
-    if status < 0:
-        return f"{child.name} died ({signal.Signals(-status).name})"
-    return child.last_words() or f"{child.name} died (exit status {status})"
 
 
 def _emulate(run_dir: Path, address: str, parent: Parent) -> None:

@@ -11,34 +11,24 @@ _BLAS = "scipy.linalg.cython_blas"
 
 
 def load_nodes(announce: bool) -> None:
-    """All of it lasts as long as the process, and collecting among it would take a third of the time."""
-    gc.disable()
+    message = "compiling the signal kernels; later runs skip this"
+    notice = threading.Timer(_QUIET_S, lambda: announce and print(message, file=sys.stderr))
+    notice.start()
+    gc.disable()  # all of it lasts as long as the process
     sys.modules.setdefault(_BLAS, None)  # type: ignore[arg-type]
     try:
-        compile_all(announce)
-        for module in ("overheard.running.emulator", "overheard.running.node", "setproctitle"):
+        for kernels in ("radio.modem.warmup", "sim_backend.iq.warmup"):
+            importlib.import_module(kernels).compile_kernels()
+        for module in ("overheard.running.emulator", "overheard.running.node"):
             importlib.import_module(module)
     finally:
         if sys.modules[_BLAS] is None:
             del sys.modules[_BLAS]
         gc.freeze()
         gc.enable()
-
-
-def compile_all(announce: bool) -> None:
-    from radio.modem import warmup as modem
-    from sim_backend.iq import warmup as channel
-
-    message = "compiling the signal kernels; later runs skip this"
-    notice = threading.Timer(_QUIET_S, lambda: announce and print(message, file=sys.stderr))
-    notice.start()
-    try:
-        modem.compile_kernels()
-        channel.compile_kernels()
-    finally:
         notice.cancel()
         notice.join()
 
 
 if __name__ == "__main__":
-    compile_all(announce=True)
+    load_nodes(announce=True)

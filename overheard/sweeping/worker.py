@@ -5,12 +5,11 @@ import os
 import signal
 from collections.abc import Sequence
 
-from overheard.children import Child, Parent, stop
+from overheard.children import Child, Parent
+from overheard.children import stop as stop
 from overheard.sweeping.inputs import Contents
 from overheard.sweeping.jobs import Failure, Job, Result, execute
 from overheard.wiring.loading import path_without_plugins
-
-__all__ = ["Worker", "stop"]
 
 
 class Worker(Child):
@@ -21,7 +20,7 @@ class Worker(Child):
 
     @property
     def is_alive(self) -> bool:
-        return self.process.poll() is None
+        return self.poll() is None
 
     def give(self, job: Job, inputs: Sequence[Contents]) -> None:
         self.job, self.slots_done = job, 0
@@ -38,7 +37,7 @@ class Worker(Child):
         if not isinstance(message, str):
             return message
         stop([self])
-        status = self.process.returncode or 0
+        status = self.status or 0
         cause = message or (signal.strsignal(-status) if status < 0 else f"exit status {status}")
         return [Failure(f"its process died ({cause})")] * len(self.job.scenarios)
 

@@ -17,7 +17,7 @@ from typing import TypeVar
 
 from overheard.errors import RunError
 from overheard.lease import Holder, Lease, Terms, leased
-from overheard.processes import is_our_process, note_users_code
+from overheard.processes import is_our_process, users_code
 from overheard.wiring.blame import blaming, call_agent, call_engine, call_primary
 
 # What a process is given to name the culprit itself, before another gives up on it.
@@ -59,7 +59,7 @@ def watched(
     Only the main thread can be woken from a sleep; for any other, `on_stall` must end the run without it.
     """
     if is_users:
-        note_users_code()
+        users_code.set()
     with ExitStack() as stack:
         lease = stack.enter_context(leased()) if is_users else None
         watch = _Watch(stall_s, slot, lease, on_stall)

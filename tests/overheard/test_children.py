@@ -23,7 +23,7 @@ shared, private = open("shared.lock", "w"), open("private.lock", "w")
 first, second = (children.Child(n, work.report, may_fork=True, pass_fds=[shared.fileno()]) for n in "ab")
 print(first.lifeline.recv(), second.lifeline.recv(), sep="\\n")
 first.lifeline.close()
-print(children.all_end([first], 30), second.process.poll())
+print(children.all_end([first], 30), second.poll())
 children.stop([second])
 """
 COMMAND = "processes.claim_process()\n"
@@ -34,7 +34,7 @@ COMMAND = "processes.claim_process()\n"
     [
         (COMMAND, True),
         ("", False),
-        (COMMAND + "processes.note_users_code()", False),
+        (COMMAND + "processes.users_code.set()", False),
         (COMMAND + "threading.Thread(target=threading.Event().wait, daemon=True).start()", False),
     ],
     ids=["the command", "a user's program", "after a plug-in", "with a thread"],

@@ -13,7 +13,7 @@ def child_ends(set_up):
         "processes.claim_process()\n"
         "child = children.Child('su-tx', work, may_fork=True)\n"
         "children.all_end([child], 30)\n"
-        "sys.exit(child.process.returncode)\n"
+        "sys.exit(child.status)\n"
     )
     done = subprocess.run([sys.executable, "-c", program], input="", capture_output=True, text=True)
     return done.returncode, done.stderr
@@ -58,8 +58,8 @@ def test_a_run_ends_after_an_interrupt_inside_a_poll_of_its_children(tmp_path):
     program = (
         "import sys, psutil, overheard\n"
         "def strike(frame, event, called):\n"
-        "    in_poll = frame.f_code.co_name == '_internal_poll'\n"
-        "    if in_poll and event == 'c_return' and called.__name__ == 'acquire':\n"
+        "    in_poll = frame.f_code.co_qualname == 'Child.poll'\n"
+        "    if in_poll and event == 'c_return' and called.__name__ == 'waitpid':\n"
         "        raise KeyboardInterrupt\n"
         "sys.setprofile(strike)\n"
         "try:\n"
