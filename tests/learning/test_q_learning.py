@@ -33,11 +33,12 @@ def with_cqi_alone(sensed, sent, delivered, cqi=Cqi.GOOD):
 
 
 def scenario_of(keys):
-    return load_scenario({"run.backend": "slot", "agent.name": "q-learning", "guard.enabled": False, **keys})
+    run = {"run.backend": "slot", "run.slots": 20_000}
+    return load_scenario({**run, "agent.name": "q-learning", "guard.enabled": False, **keys})
 
 
 def trained(keys, slots):
-    simulation = Simulation(scenario_of(keys | {"run.slots": slots}))
+    simulation = Simulation(scenario_of(keys))
     agents = all_agents(simulation.scenario)
     simulation.advance(agents, slots)
     return agents[0][0], simulation.take_block()
@@ -130,7 +131,7 @@ def test_the_paper_preset_explores_ever_less():
 @pytest.mark.parametrize("keys", [{}, PAPER, {"mac.feedback": "cqi"}])
 def test_a_restored_agent_goes_on_where_the_other_stopped(keys):
     agent, _ = trained(keys, 6000)
-    simulation = Simulation(scenario_of(keys | {"run.slots": slots}))
+    simulation = Simulation(scenario_of(keys))
     [[restored]] = agents = all_agents(simulation.scenario)
     restored.restore(agent.state())
     np.testing.assert_equal(restored.state(), agent.state())

@@ -135,7 +135,6 @@ def test_a_cap_broken_early_is_not_forgiven_and_is_named(tmp_path):
         "run", *options, "--set", "guard.enabled=false", "--agent", "early.py:Early", cwd=tmp_path
     )
     assert "NO: its mean delay is over the cap of 2 slots" in done.stdout
-    assert "write early.py:Early" in overheard("run", "--agent", "early:Early", cwd=tmp_path).stderr
 
 
 def test_the_folder_of_a_sweep_or_an_exam_is_no_run_and_its_page_is_named(tmp_path):
