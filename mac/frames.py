@@ -63,8 +63,8 @@ _ARQS, _CQIS = (Arq.NONE, Arq.ACK, Arq.NACK, Arq.MISSED, Arq.ACK), (Cqi.GOOD, Cq
 _ACK_OF_REPEAT = 4  # in place of the ARQ's own number
 
 
-def mark_payload(role: Role, index: int) -> bytes:
-    """What a node on a radio sends to vouch for a slot. It is too short for the frame that it begins like."""
+def marker_payload(role: Role, index: int) -> bytes:
+    """A node's sync marker, on radios. It is too short for the frame that it begins like."""
     return bytes([0xFF, ROLES.index(role), index])
 
 

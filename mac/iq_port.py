@@ -1,23 +1,18 @@
 """Moves a node's frames and chirps through the modem. Its sync says where they lie in the samples."""
 
 import math
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from mac.frames import Frame, Packet, SuData
-from mac.logs import LoggingRole
 from mac.own_bursts import reading_of
-from mac.slot_plan import Setting, SlotPlan, Span
-from mac.sync.emulator import MIN_CORRECTION_SAMPLES as MIN_CORRECTION_SAMPLES
-from mac.sync.emulator import EmulatorSync, Snapshot
+from mac.slot_plan import Setting, Span
 from mac.sync.synchroniser import Synchroniser
 from mac.trains import TrainMaker
-from radio.frontend import FrontEnd, Samples
+from radio.frontend import Samples
 from radio.modem.chirp_meter import ChirpMeter
 from radio.units import tx_amplitude
-
-Sync = Snapshot
 
 
 class Heard(NamedTuple):
@@ -31,19 +26,12 @@ class Heard(NamedTuple):
 class IqPort:
     """Spans count from the start of `slot`. The station sets that, and then calls `begin_slot`."""
 
-    def __init__(
-        self,
-        front_end: FrontEnd,
-        plan: SlotPlan,
-        role: LoggingRole,
-        payloads: np.random.Generator,
-        sync: Synchroniser | None = None,
-    ) -> None:
-        self._sync = sync or EmulatorSync(front_end, plan, (role.role, role.index))
-        self._plan, self._role = plan, role
-        self._trains, self._chirp_meter = TrainMaker(payloads), ChirpMeter(plan.chirp)
+    def __init__(self, sync: Synchroniser, payloads: np.random.Generator) -> None:
+        self._sync, self._plan = sync, sync.plan
+        self._trains, self._chirp_meter = TrainMaker(payloads), ChirpMeter(sync.plan.chirp)
         self._chirps: dict[float, Samples] = {}
-        self._sender = Packet(role.index, 0) if role.role == "pu-rx" else SuData(role.index)
+        role, index = sync.node
+        self._sender = Packet(index, 0) if role == "pu-rx" else SuData(index)
 
     @property
     def slot(self) -> int:
@@ -58,26 +46,21 @@ class IqPort:
         return self._sync.locked
 
     @property
-    def sync(self) -> Snapshot:
-        return cast(EmulatorSync, self._sync).snapshot()
+    def invalid(self) -> bool:
+        return self._sync.invalid
 
-    def start_at(self, slot: int, origin: int) -> None:
-        cast(EmulatorSync, self._sync).start_at(slot, origin)
-
-    def restore(self, slot: int, snapshot: Snapshot) -> None:
-        cast(EmulatorSync, self._sync).restore(slot, snapshot)
+    @property
+    def unheard(self) -> int:
+        return self._sync.unheard
 
     def begin_slot(self) -> None:
         self._sync.begin_slot()
-        self._tell_role()
 
-    def vouch(self) -> None:
+    def send_marker(self) -> None:
         self._sync.send_marker()
-        self._tell_role()
 
-    def check_others(self) -> None:
+    def check_markers(self) -> None:
         self._sync.check_markers()
-        self._tell_role()
 
     def send_chirp(self, span: Span, power_dbm: float) -> None:
         if power_dbm not in self._chirps:
@@ -93,7 +76,6 @@ class IqPort:
     def listen(self, first: Span, last: Span) -> None:
         """Wait for the samples that hold these bursts and all between them."""
         self._sync.listen(first, last)
-        self._tell_role()
 
     def chirp_window(self, span: Span) -> Samples:
         """The middle of a chirp, which holds nothing else however the node's timing errs."""
@@ -113,6 +95,3 @@ class IqPort:
         _, snr_db, loss = reading_of(receptions, self._sender, self._plan, sync.slot, sync.index(first.start))
         # In the logs' precision, so that a replay rounds it for the report as the receiver did.
         return Heard(frames, float(np.float32(snr_db)), loss)
-
-    def _tell_role(self) -> None:
-        self._role.spoiled, self._role.unheard = self._sync.invalid, self._sync.unheard

@@ -31,7 +31,7 @@ COLUMNS: dict[Role, dict[str, str]] = {
         "sequence": "H",
         "snr_db": "f",
         "loss": "B",
-        "unheard": "B",
+        "unheard": "B",  # on radios, a bit for each of ROLES whose sync marker was missing
     },
     "su-tx": {
         "slot": "I",
@@ -87,10 +87,6 @@ class LoggingRole:
     def __init__(self, index: int) -> None:
         self.index = index
         self.name = node_name(self.role, index)
-        # Set by the driver when the host has lost samples; cleared when the slot's row is written.
-        self.spoiled = False
-        # On radios, a bit for each of ROLES whose mark was missing when the others were last checked.
-        self.unheard = 0
         self._rows = bytearray()
 
     def take_rows(self) -> bytes:

@@ -41,7 +41,7 @@ class PuTransmitter(LoggingRole):
         self._last_arq, self._cqi = _MISSED, _GOOD
         self._sent = self._heard_su = False
 
-    def send_data(self, slot: int) -> Packet | None:
+    def send_data(self, slot: int, invalid: bool = False) -> Packet | None:
         """A packet goes out with a lead-in before it."""
         if slot % self._pu_count != self.index:
             return None
@@ -50,14 +50,16 @@ class PuTransmitter(LoggingRole):
         else:
             seen = PuObservation(slot, self.queue, self._last_arq, self._cqi, self._heard_su)
             sends = self._protocol.sends(seen) and (self.queue > 0 or not self._has_queue)
-        self._sent = sends and not self.spoiled
+        self._sent = sends and not invalid
         return self._head if self._sent else None
 
     def listens(self, slot: int) -> bool:
         """After `send_data`: whether it senses this slot's data phase. It cannot while it sends."""
         return self.senses_su and not self._sent and slot % self._pu_count == self.index
 
-    def hear_feedback(self, slot: int, feedback: Feedback | None, heard_su: bool = False) -> None:
+    def hear_feedback(
+        self, slot: int, feedback: Feedback | None, heard_su: bool = False, invalid: bool = False
+    ) -> None:
         """Ends the slot. A packet that arrives now can be sent from this PU's next slot."""
         sent, queue = self._sent, self.queue
         heard, self._cqi = _MISSED, _GOOD
@@ -75,11 +77,11 @@ class PuTransmitter(LoggingRole):
                     dropped, head_left = self._limited.step(
                         slot, slot + self._pu_count, sent, acked, arrivals
                     )
-        self._rows += self._pack(slot, self.spoiled, queue, arrivals, sent, acked, heard, dropped, heard_su)
+        self._rows += self._pack(slot, invalid, queue, arrivals, sent, acked, heard, dropped, heard_su)
         self.queue = queue + arrivals - acked - dropped
         if head_left:
             self._head = make(Packet, (self.index, (self._head.sequence + 1) % SEQUENCE_MODULUS))
-        self.spoiled = self._sent = False
+        self._sent = False
 
 
 class PuReceiver(LoggingRole):
@@ -100,21 +102,23 @@ class PuReceiver(LoggingRole):
         pilot_good: bool | None,
         snr_db: float = math.nan,
         loss: int = 0,
+        invalid: bool = False,
+        unheard: int = 0,
     ) -> Feedback:
-        """`pilot_good` is None in a slot without this PU's pilot. `snr_db` and `loss` are only logged."""
+        """`pilot_good` is None in a slot without this PU's pilot.
+
+        `snr_db`, `loss` and `unheard` are only logged.
+        """
         delivered, sequence = False, 0
         if packet is not None:
             arq, sequence = _ACK, packet.sequence
             delivered = sequence != self._last_sequence
             self._last_sequence = sequence
-        elif self.spoiled:
+        elif invalid:
             arq = _MISSED
         else:
             arq = _NACK if lead_in else _NONE
-        self._rows += self._pack(
-            slot, self.spoiled, arq, self._cqi, delivered, sequence, snr_db, loss, self.unheard
-        )
-        if pilot_good is not None and not self.spoiled:
+        self._rows += self._pack(slot, invalid, arq, self._cqi, delivered, sequence, snr_db, loss, unheard)
+        if pilot_good is not None and not invalid:
             self._cqi = _GOOD if pilot_good else _BAD
-        self.spoiled = False
         return make(Feedback, (self.index, slot, arq, self._cqi, packet is not None and not delivered))

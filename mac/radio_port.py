@@ -7,13 +7,12 @@ import numpy as np
 
 from mac.frames import Feedback, Frame, Packet
 from mac.iq_port import Heard, IqPort
-from mac.logs import LoggingRole, node_name
+from mac.logs import node_name
 from mac.sensing import MeasuringSensor
-from mac.slot_plan import Setting, SlotPlan, Span
+from mac.slot_plan import Setting, Span
 from mac.sync.beacon import Node
-from mac.sync.joining import join
-from mac.sync.radio import RadioSync
-from radio.frontend import Samples, SlippingFrontEnd
+from mac.sync.synchroniser import Synchroniser
+from radio.frontend import Samples
 
 
 class Baseband(NamedTuple):
@@ -29,23 +28,15 @@ class RadioPort(IqPort):
 
     def __init__(
         self,
-        front_end: SlippingFrontEnd,
-        plan: SlotPlan,
-        role: LoggingRole,
+        sync: Synchroniser,
         payloads: np.random.Generator,
         baseband: Baseband,
         sensor: MeasuringSensor | None,
         tap: Callable[[int, Samples], None],
     ) -> None:
-        self._radio_sync = RadioSync(front_end, plan, (role.role, role.index))
-        super().__init__(front_end, plan, role, payloads, self._radio_sync)
+        super().__init__(sync, payloads)
         self._baseband, self._sensor, self._tap = baseband, sensor, tap
-        self._own_pu: Node = ("pu-tx", role.index)
-
-    def join(
-        self, first_slot: int, within_s: float, power_dbm: float, on_wait: Callable[[str], None]
-    ) -> None:
-        join(self._radio_sync, first_slot, within_s, power_dbm, on_wait)
+        self._own_pu: Node = ("pu-tx", sync.node[1])
 
     def send_data(self, frame: Frame, copies: int, setting: Setting) -> None:
         power_dbm = setting.power_dbm - self._baseband.data_loss_db(self._sync.slot)

@@ -92,15 +92,15 @@ class SuTransmitter(LoggingRole):
     def log_metric(self, name: str, value: float) -> None:
         self.metrics.add(self._slot, name, value)
 
-    def send_data(self, decision: float | Decision) -> Burst | None:
+    def send_data(self, decision: float | Decision, invalid: bool = False) -> Burst | None:
         """How to fill the data phase, or None for silence."""
-        access, setting = decision, None
-        if isinstance(access, Decision):
-            assert self._limits is not None
-            access, setting = (
-                access.access,
-                None if access.setting is None else self._limits.hold(access.setting),
-            )
+        setting = None
+        if isinstance(decision, Decision):
+            access = decision.access
+            if decision.setting is not None and self._limits is not None:
+                setting = self._limits.hold(decision.setting)
+        else:
+            access = decision
         try:
             is_probability = 0.0 <= access <= 1.0
         except (TypeError, ValueError):
@@ -109,7 +109,7 @@ class SuTransmitter(LoggingRole):
             raise BadAccessError(f"the agent's act() returned {access!r}, not a probability from 0 to 1")
         self._asked = access
         self._guarded = False
-        if self.spoiled or (self._turns > 1 and self._slot // self._pu_count % self._turns != self.index):
+        if invalid or (self._turns > 1 and self._slot // self._pu_count % self._turns != self.index):
             access = 0.0
         elif access and self._guards and not self._guards[self._owner].allows(self._seen):
             access, self._guarded = 0.0, True
@@ -131,11 +131,16 @@ class SuTransmitter(LoggingRole):
         return self._burst
 
     def hear_feedback(
-        self, from_owner: Feedback | None, from_next_owner: Feedback | None, report: Report | None
+        self,
+        from_owner: Feedback | None,
+        from_next_owner: Feedback | None,
+        report: Report | None,
+        invalid: bool = False,
+        unheard: int = 0,
     ) -> Outcome:
         """Ends the slot. With one PU, the first two arguments are the same frame."""
         repeat = False
-        if from_owner is None or self.spoiled:
+        if from_owner is None or invalid:
             arq = _MISSED
         elif self._uses_arq or from_owner.arq is _MISSED:
             arq, repeat = from_owner.arq, from_owner.repeat
@@ -150,7 +155,7 @@ class SuTransmitter(LoggingRole):
         if not sent:
             report = None
             outcome = make(Outcome, (seen, access, False, False, arq, repeat, None, None, None, 0))
-        elif report is None or self.spoiled:
+        elif report is None or invalid:
             report = None
             outcome = make(Outcome, (seen, access, True, None, arq, repeat, None, setting, None, 0))
         else:
@@ -167,7 +172,7 @@ class SuTransmitter(LoggingRole):
         power_dbm, order, frame_bytes = setting
         self._rows += self._pack(
             self._slot,
-            self.spoiled,
+            invalid,
             seen.state,
             self._asked,
             self._guarded,
@@ -178,10 +183,9 @@ class SuTransmitter(LoggingRole):
             frame_bytes,
             max_frames,
             report is not None,
-            self.unheard,
+            unheard,
             math.nan if seen.energy_db is None else seen.energy_db,
         )
-        self.spoiled = False
         return outcome
 
 
@@ -206,22 +210,21 @@ class SuReceiver(LoggingRole):
         heard_pu: bool = False,
         loss: int = 0,
         missed_pilot: bool = False,
+        invalid: bool = False,
+        unheard: int = 0,
     ) -> Report | None:
         """The pilot is that of the next slot's PU.
 
-        Silent after a spoiled slot, so that a fault of the host is never taken for a collision.
+        Silent after an invalid slot, so that a fault of the host is never taken for a collision.
         """
         hidden_until, pu_count = self._hidden_until, self._pu_count
-        if missed_pilot and not self.spoiled:
+        if missed_pilot and not invalid:
             hidden_until[(slot + 1) % pu_count] = slot + 1 + HIDDEN_ROUNDS * pu_count
         pu_hidden = slot < hidden_until[slot % pu_count]
-        report = (
-            None if self.spoiled else make(Report, (self.index, slot, frames, snr_db, heard_pu, pu_hidden))
-        )
+        report = None if invalid else make(Report, (self.index, slot, frames, snr_db, heard_pu, pu_hidden))
         self._rows += self._pack(
-            slot, self.spoiled, frames, snr_db, loss, heard_pu, missed_pilot, pu_hidden, self.unheard
+            slot, invalid, frames, snr_db, loss, heard_pu, missed_pilot, pu_hidden, unheard
         )
-        self.spoiled = False
         return report
 
 

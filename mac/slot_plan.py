@@ -4,7 +4,7 @@ import bisect
 import math
 from typing import NamedTuple
 
-from mac.frames import Feedback, Packet, Report, encoded_bytes, mark_payload
+from mac.frames import Feedback, Packet, Report, encoded_bytes, marker_payload
 from mac.logs import Role
 from mac.observation import Setting as Setting
 from radio.chirp import Chirp
@@ -45,8 +45,8 @@ class SlotPlan:
 
     Every burst has `margin` samples of silence on either side, which cover the links' delays and the drift
     of the nodes' clocks. A turnaround gap stands wherever a node must hear before it answers.
-    With `marks`, each node has a mini-slot in which it vouches for the slot: transmitters after the data,
-    receivers before the feedback.
+    With `markers`, each node has a mini-slot for its sync marker: transmitters after the data, receivers
+    before the feedback.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class SlotPlan:
         sus_take_turns: bool = False,
         max_delay_samples: float = 0.0,
         clock_spread_ppm: float = 0.0,
-        marks: bool = False,
+        markers: bool = False,
     ) -> None:
         self.turnaround_samples = turnaround_samples
         self.sensing, self.pu_count, self.su_count = sensing, pu_count, su_count
@@ -80,10 +80,10 @@ class SlotPlan:
         self.lead_in = self._append(chirp_samples)
         self.slot_samples += turnaround_samples if sensing else 0
         self.data = self._append(data_samples)
-        self.marks = self._append_marks("pu-tx", "su-tx") if marks else {}
+        self.markers = self._append_markers("pu-tx", "su-tx") if markers else {}
         self.pilot = self._append(chirp_samples)
         self.slot_samples += turnaround_samples
-        self.marks |= self._append_marks("pu-rx", "su-rx") if marks else {}
+        self.markers |= self._append_markers("pu-rx", "su-rx") if markers else {}
         self.feedback = self._append_mini_slots(pu_count, encoded_bytes(Feedback))
         self.report = self._append_mini_slots(su_count, encoded_bytes(Report))
         self.slot_samples += turnaround_samples
@@ -111,9 +111,9 @@ class SlotPlan:
         self.slot_samples = start + samples + self.margin
         return Span(start, start + samples)
 
-    def _append_marks(self, pu_role: Role, su_role: Role) -> dict[tuple[Role, int], Span]:
+    def _append_markers(self, pu_role: Role, su_role: Role) -> dict[tuple[Role, int], Span]:
         return {
-            (role, index): self._append(burst_samples(CONTROL_ORDER, len(mark_payload(role, index))))
+            (role, index): self._append(burst_samples(CONTROL_ORDER, len(marker_payload(role, index))))
             for role, count in ((pu_role, self.pu_count), (su_role, self.su_count))
             for index in range(count)
         }

@@ -21,11 +21,11 @@ _SAMPLES_WORTH_A_WAIT = 10_000
 
 def pu_transmitter_slot(role: PuTransmitter, port: IqPort, plan: SlotPlan, power_dbm: float) -> None:
     slot = port.slot
-    packet = role.send_data(slot)
+    packet = role.send_data(slot, port.invalid)
     if packet is not None:
         port.send_chirp(plan.lead_in, power_dbm)
         port.send_data(packet, plan.pu_fragments, Setting(power_dbm, PU_ORDER, plan.pu_fragment_bytes))
-    port.vouch()
+    port.send_marker()
     if (slot + 1) % plan.pu_count == role.index:
         port.send_chirp(plan.pilot, power_dbm)
     beacon, own_feedback = plan.feedback[0], plan.feedback[role.index]
@@ -33,14 +33,14 @@ def pu_transmitter_slot(role: PuTransmitter, port: IqPort, plan: SlotPlan, power
     port.listen(plan.data if listens else beacon, own_feedback)
     heard_su = listens and energy_db(port.chirp_window(plan.data)) >= SU_HEARD_DB
     feedback = _answer(_frames_in(port, plan, {beacon, own_feedback}), Feedback, role.index, slot)
-    role.hear_feedback(slot, feedback, heard_su)
+    role.hear_feedback(slot, feedback, heard_su, port.invalid)
 
 
 def pu_receiver_slot(role: PuReceiver, port: IqPort, plan: SlotPlan, power_dbm: float) -> None:
     slot = port.slot
     if role.index == 0:
         port.listen(plan.lead_in, plan.pilot)
-    elif plan.marks or not port.locked or role.index in (slot % plan.pu_count, (slot + 1) % plan.pu_count):
+    elif plan.markers or not port.locked or role.index in (slot % plan.pu_count, (slot + 1) % plan.pu_count):
         _follow_beacon_and_listen(port, plan, plan.pilot)
     else:
         beacon = plan.feedback[0].shifted(-plan.slot_samples)
@@ -57,9 +57,9 @@ def pu_receiver_slot(role: PuReceiver, port: IqPort, plan: SlotPlan, power_dbm: 
             snr_db, loss = of_lost_packet(snr_db, loss, lead_in)
     if (slot + 1) % plan.pu_count == role.index:
         pilot_good = port.chirp_esn0_db(plan.pilot) >= GOOD_CQI_ESN0_DB
-    port.check_others()
-    port.vouch()
-    feedback = role.answer(slot, lead_in, packet, pilot_good, snr_db, loss)
+    port.check_markers()
+    port.send_marker()
+    feedback = role.answer(slot, lead_in, packet, pilot_good, snr_db, loss, port.invalid, port.unheard)
     port.send_control(plan.feedback[role.index], feedback, power_dbm)
 
 
@@ -81,20 +81,22 @@ def su_transmitter_slot(
         sensed = Sensed.BUSY if sensor.is_busy(window) else Sensed.IDLE
         iq = window.copy() if gives_iq else None
         seen = role.observe(slot, sensed, energy_db(window, sensor.noise_power), iq)
-    burst = role.send_data(agents[owner].act(seen))
+    burst = role.send_data(agents[owner].act(seen), port.invalid)
     if burst is not None:
         port.send_data(
             SuData(role.index), min(plan.frames_that_fit(burst.setting), burst.max_frames), burst.setting
         )
-    port.vouch()
+    port.send_marker()
     beacon, own_report = plan.feedback[0], plan.report[role.index]
     port.listen(beacon, own_report)
     heard = _frames_in(port, plan, {beacon, plan.feedback[owner], plan.feedback[next_owner], own_report})
-    port.check_others()
+    port.check_markers()
     outcome = role.hear_feedback(
         _answer(heard, Feedback, owner, slot),
         _answer(heard, Feedback, next_owner, slot),
         _answer(heard, Report, role.index, slot),
+        port.invalid,
+        port.unheard,
     )
     agents[owner].learn(outcome)
 
@@ -103,10 +105,12 @@ def su_receiver_slot(role: SuReceiver, port: IqPort, plan: SlotPlan, power_dbm: 
     _follow_beacon_and_listen(port, plan, plan.pilot)
     heard = port.demodulate(plan.data, plan.data)
     frames = sum(isinstance(frame, SuData) and frame.node == role.index for frame in heard.frames)
-    port.check_others()
-    port.vouch()
+    port.check_markers()
+    port.send_marker()
     heard_pu, missed_pilot = _hears_chirp(port, plan.lead_in), not _hears_chirp(port, plan.pilot)
-    report = role.answer(port.slot, frames, heard.snr_db, heard_pu, heard.loss, missed_pilot)
+    report = role.answer(
+        port.slot, frames, heard.snr_db, heard_pu, heard.loss, missed_pilot, port.invalid, port.unheard
+    )
     if report is not None:
         port.send_control(plan.report[role.index], report, power_dbm)
 
@@ -124,7 +128,7 @@ def _follow_beacon_and_listen(port: IqPort, plan: SlotPlan, last: Span) -> None:
 def _frames_in(port: IqPort, plan: SlotPlan, mini_slots: set[Span]) -> list[Frame]:
     """Among many pairs, most of the mini-slots between these are of no use to the node."""
     spans = sorted(mini_slots)
-    if plan.marks or not port.locked or plan.pu_count + plan.su_count <= len(spans):
+    if plan.markers or not port.locked or plan.pu_count + plan.su_count <= len(spans):
         return port.demodulate(spans[0], spans[-1]).frames
     # The beacon comes last, as following it may move the others.
     return [frame for span in reversed(spans) for frame in port.demodulate(span, span).frames]

@@ -136,7 +136,7 @@ def landing_errors(played, plan):
     }
     errors = {}
     for node, spans in places.items():
-        starts = np.array([span.start for span in (*spans, plan.marks[node, 0])])
+        starts = np.array([span.start for span in (*spans, plan.markers[node, 0])])
         within_slot = played.bursts[node][played.bursts[node] >= 0] % plan.slot_samples
         errors[node] = np.abs(within_slot[:, None] - starts).min(axis=1)
     return errors

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mac.frames import mark_payload
+from mac.frames import marker_payload
 from mac.logs import node_name
 from mac.sync.capture import Search
 from mac.sync.radio import RadioSync
@@ -30,7 +30,7 @@ def _count_down(
     sync: RadioSync, first_slot: int, within_s: float, power_dbm: float, on_wait: Callable[[str], None]
 ) -> None:
     plan, beacon, capture, clock = sync.plan, sync.beacon, sync.capture, sync.clock
-    absent = {mark_payload(*node): node_name(*node) for node in plan.marks if node != sync.node}
+    absent = {marker_payload(*node): node_name(*node) for node in plan.markers if node != sync.node}
     search, said = Search(capture), ""
     sync.slot = gathering_slot = first_slot - COUNTDOWN_SLOTS
     clock.set(sync.slot, beacon.span.start + plan.margin)

@@ -5,7 +5,7 @@ the slot invalid for those who wait for it. So the SU knows of every invalid slo
 docs/radio-timing.md has the rest.
 """
 
-from mac.frames import Frame, decode, encode, mark_payload
+from mac.frames import Frame, decode, encode, marker_payload
 from mac.logs import node_name
 from mac.slot_plan import SlotPlan, Span
 from mac.sync.beacon import Node
@@ -31,7 +31,7 @@ class RadioSync(Synchroniser):
         self.tracker = BeaconTracker(front_end, plan, self.beacon, self.capture, self.state)
         self.clock = self.tracker.clock
         self._echo, self._roll = EchoCheck(self.capture), Roll(plan, node, self.beacon.node)
-        self._marker = control_burst(mark_payload(*node), MAX_POWER_DBM)
+        self._marker = control_burst(marker_payload(*node), MAX_POWER_DBM)
         # A PU's transmitter learns nothing, so it waits for no marker and has no later word on a slot.
         self._marker_is_last = node[0] == "pu-tx"
         self._first_burst = {"pu-tx": plan.lead_in, "su-tx": plan.data}.get(node[0])
@@ -99,9 +99,9 @@ class RadioSync(Synchroniser):
 
     def place_marker(self) -> bool:
         """Whatever the slot's validity. False if it cannot be sent."""
-        span = self.plan.marks[self.node]
+        span = self.plan.markers[self.node]
         if is_placed := self._place(span, self._marker):
-            self._expect_echo(span, mark_payload(*self.node))
+            self._expect_echo(span, marker_payload(*self.node))
         return is_placed
 
     def _review_lock(self) -> None:
@@ -115,5 +115,5 @@ class RadioSync(Synchroniser):
             self._echo.expect(self.index(span.start), span, payload)
 
     def _has_marker(self, node: Node) -> bool:
-        span = self.plan.marks[node]
-        return self.capture.start_of(mark_payload(*node), self.index(span.start), span.samples) is not None
+        span = self.plan.markers[node]
+        return self.capture.start_of(marker_payload(*node), self.index(span.start), span.samples) is not None

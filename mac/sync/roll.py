@@ -13,7 +13,9 @@ class Roll:
 
     def __init__(self, plan: SlotPlan, node: Node, leader: Node) -> None:
         role, index = node
-        self.names = [] if role == "pu-tx" else [other for other in plan.marks if other[0][-2:] != role[-2:]]
+        self.names = (
+            [] if role == "pu-tx" else [other for other in plan.markers if other[0][-2:] != role[-2:]]
+        )
         required: dict[Role, set[Node]] = {"pu-rx": {("pu-tx", index)}, "su-tx": {("su-rx", index), leader}}
         self._role, self._required = role, required.get(role, set())
         self._absences: dict[Node, int] = {}

@@ -1,6 +1,6 @@
 """Finds the beacon in what a radio hears, and holds the node's clock to it."""
 
-from mac.frames import decode, mark_payload
+from mac.frames import decode, marker_payload
 from mac.slot_plan import SlotPlan
 from mac.sync.beacon import Beacon, BeaconClock
 from mac.sync.capture import Capture, Search
@@ -55,8 +55,10 @@ class BeaconTracker:
         """The beacon's sync marker is the stronger of the two, so it holds the lock through lost frames."""
         if slot < self.first_slot:
             return False
-        node, span = self._beacon.node, self._plan.marks[self._beacon.node]
-        start = self._capture.start_of(mark_payload(*node), self.clock.index(slot, span.start), span.samples)
+        node, span = self._beacon.node, self._plan.markers[self._beacon.node]
+        start = self._capture.start_of(
+            marker_payload(*node), self.clock.index(slot, span.start), span.samples
+        )
         if start is not None:
             self.clock.follow(slot, start + self._beacon.span.start - span.start)
             self._state.process(Event.BEACON)

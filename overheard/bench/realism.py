@@ -157,4 +157,4 @@ def _most_airtime(scenario: Scenario, plan: SlotPlan, node: str) -> int:
         "pu-rx": plan.feedback[:1],
         "su-rx": plan.report[:1],
     }
-    return sum(span.samples for span in (*bursts[role], plan.marks[role, index]))
+    return sum(span.samples for span in (*bursts[role], plan.markers[role, index]))

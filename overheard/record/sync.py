@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-# The slot, and then `mac.iq_port.Sync`.
+# The slot, and then `mac.sync.emulator.Snapshot`.
 _ROW = np.dtype(("<i8", 4))
 
 

@@ -92,9 +92,8 @@ def _pu_receiver(block: Block, role: PuReceiver) -> Feedback:
 
 
 def _su_receiver(block: Block, role: SuReceiver) -> None:
-    heard = ["invalid", "slot", "frames", "snr_db", "heard_pu", "loss", "missed_pilot"]
-    for invalid, *row in block.su_rx[role.index][heard].tolist():
-        role.spoiled = invalid
+    heard = ["slot", "frames", "snr_db", "heard_pu", "loss", "missed_pilot", "invalid"]
+    for row in block.su_rx[role.index][heard].tolist():
         role.answer(*row)
 
 
@@ -115,12 +114,14 @@ def _su_transmitter(block: Block, role: SuTransmitter, agents: Sequence[Agent]) 
         heard, sent["state"][1:].tolist(), reports, block.pu_rx["delivered"].T.tolist(), strict=False
     ):
         owner, cqi = slot % len(agents), OBSERVATIONS[next_state].cqi
-        agent, role.spoiled = agents[owner], slot in spoiled
+        agent, invalid = agents[owner], slot in spoiled
         sensed = OBSERVATIONS[state].sensed
-        role.send_data(agent.act(role.observe(slot, sensed, None if sensed is Sensed.OFF else energy_db)))
+        role.send_data(
+            agent.act(role.observe(slot, sensed, None if sensed is Sensed.OFF else energy_db)), invalid
+        )
         feedback = Feedback(0, slot, Arq(arq), cqi, arq == Arq.ACK and not pu_delivered[owner])
         agent.learn(
             role.hear_feedback(
-                feedback, feedback, Report(role.index, slot, *report) if heard_report else None
+                feedback, feedback, Report(role.index, slot, *report) if heard_report else None, invalid
             )
         )

@@ -12,12 +12,15 @@ import numpy as np
 from learning.access.agent import Agent, send_metrics
 from mac import stations
 from mac.frames import Feedback
-from mac.iq_port import IqPort, Sync
+from mac.iq_port import IqPort
 from mac.logs import LoggingRole, Role, node_name
 from mac.primary import PuReceiver
 from mac.radio_port import RadioPort
 from mac.secondary import SuReceiver, SuTransmitter
 from mac.sensing import MeasuringSensor
+from mac.sync.emulator import EmulatorSync, Snapshot
+from mac.sync.joining import join
+from mac.sync.radio import RadioSync
 from mac.tuning import Tuner
 from overheard.bench.realism import baseband
 from overheard.bench.rig import rig_of
@@ -74,7 +77,7 @@ class Station:
             case "su-tx":
                 self._agents = make_agents(scenario, index)
                 self._role = su_tx = roles.su_transmitter(scenario, plan, index, tuner)
-                if plan.marks and plan.sensing:
+                if plan.markers and plan.sensing:
                     self._measuring_sensor = MeasuringSensor(
                         plan.window_samples, scenario.sensing.p_false_alarm
                     )
@@ -115,12 +118,14 @@ class Station:
         """
         payloads = stream(self._scenario.run.seed, f"payloads {self.name}")
         samples = SampleSender(self._scenario, self.name, self._plan.slot_samples, note)
-        if self._plan.marks:
-            port: IqPort = self._joined_on_the_air(cast(SlippingFrontEnd, front_end), payloads, samples)
+        node, sync = (self._role.role, self._role.index), None
+        if self._plan.markers:
+            radio_sync = RadioSync(cast(SlippingFrontEnd, front_end), self._plan, node)
+            port: IqPort = self._joined_on_the_air(radio_sync, payloads, samples)
             note(notes.STARTED)
         else:
-            port = IqPort(front_end, self._plan, self._role, payloads)
-            self._take_up(port)
+            self._take_up(sync := EmulatorSync(front_end, self._plan, node))
+            port = IqPort(sync, payloads)
 
         def give_up(stall: StallError) -> None:
             assert on_stall is not None
@@ -138,9 +143,15 @@ class Station:
             notes.send(note, notes.CHECKPOINT, checkpoint)
 
         with closing(samples), checkpointing(send_checkpoint), watched():
-            self._play(port, note, stop)
+            self._play(port, sync, note, stop)
 
-    def _play(self, port: IqPort, note: Callable[[bytes], None], stop: threading.Event | None) -> None:
+    def _play(
+        self,
+        port: IqPort,
+        sync: EmulatorSync | None,
+        note: Callable[[bytes], None],
+        stop: threading.Event | None,
+    ) -> None:
         logged = time.monotonic()
         try:
             for port.slot in range(self._first_slot, self._scenario.run.slots):
@@ -148,8 +159,8 @@ class Station:
                     break
                 port.begin_slot()
                 self._one_slot(port)
-                if not self._plan.marks:
-                    self._sync_log.add(port.slot, port.sync)
+                if sync is not None:
+                    self._sync_log.add(port.slot, sync.snapshot())
                 if time.monotonic() - logged > _LOG_INTERVAL_S:
                     self._send_rows(note)
                     logged = time.monotonic()
@@ -163,14 +174,14 @@ class Station:
             notes.send(note, notes.METRICS, self._role.metrics.take_rows())
         notes.send(note, notes.LOG, self._role.take_rows())
 
-    def _take_up(self, port: IqPort) -> None:
+    def _take_up(self, sync: EmulatorSync) -> None:
         if self._last_sync is None:
-            port.start_at(self._first_slot, self._drift_samples())
+            sync.start_at(self._first_slot, self._drift_samples())
             return
-        port.restore(self._first_slot - 1, Sync(*self._last_sync))
+        sync.restore(self._first_slot - 1, Snapshot(*self._last_sync))
         if (feedback := self._last_feedback) is not None:
             # Receivers take a slot's beacon with the next slot, so it must be on the air again.
-            port.send_control(self._plan.feedback[feedback.node], feedback, self._scenario.pu.power_dbm)
+            sync.answer(self._plan.feedback[feedback.node], feedback, self._scenario.pu.power_dbm)
 
     def _drift_samples(self) -> int:
         """How far this node's count is ahead of the beacon's by the first slot."""
@@ -179,15 +190,13 @@ class Station:
         return round(self._first_slot * self._plan.slot_samples * faster_ppm * 1e-6)
 
     def _joined_on_the_air(
-        self, front_end: SlippingFrontEnd, payloads: np.random.Generator, samples: SampleSender
+        self, sync: RadioSync, payloads: np.random.Generator, samples: SampleSender
     ) -> RadioPort:
         scenario, plan, rig = self._scenario, self._plan, rig_of(self._scenario)
         made_here = baseband(scenario, rig, plan, self.name)
-        port = RadioPort(
-            front_end, plan, self._role, payloads, made_here, self._measuring_sensor, samples.hear
-        )
+        port = RadioPort(sync, payloads, made_here, self._measuring_sensor, samples.hear)
         within_s = scenario.hardware.join_s
         if rig.virtual is not None and not rig.on_wall_clock:
             within_s = min(within_s, _VIRTUAL_JOIN_S + max(rig.virtual.start_s.values(), default=0.0))
-        port.join(self._first_slot, within_s, scenario.pu.power_dbm, self._on_wait)
+        join(sync, self._first_slot, within_s, scenario.pu.power_dbm, self._on_wait)
         return port

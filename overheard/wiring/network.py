@@ -43,7 +43,7 @@ def slot_plan(scenario: Scenario) -> SlotPlan:
         sus_take_turns=scenario.su.sharing == "turns",
         max_delay_samples=max(link.delay_samples for link in given),
         clock_spread_ppm=max(clocks_ppm) - min(clocks_ppm),
-        marks=on_radios,
+        markers=on_radios,
     )
 
 

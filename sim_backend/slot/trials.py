@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from mac.frames import Frame, encode
-from mac.iq_port import MIN_CORRECTION_SAMPLES
 from mac.own_bursts import Reading, reading_of
 from mac.sensing import LeadInSensor, energy_db
 from mac.slot_plan import GOOD_CQI_ESN0_DB, LEAD_IN_ESN0_DB, Setting, SlotPlan
+from mac.sync.emulator import MIN_CORRECTION_SAMPLES
 from mac.trains import TrainMaker
 from radio.frontend import Samples
 from radio.modem.chirp_meter import ChirpMeter

@@ -5,8 +5,8 @@ import numpy as np
 from mac.frames import Feedback, encode
 from mac.iq_port import IqPort
 from mac.observation import Arq, Cqi
-from mac.secondary import SuReceiver
 from mac.slot_plan import CONTROL_ORDER, SlotPlan
+from mac.sync.emulator import EmulatorSync
 from radio.frontend import Received
 from radio.modem.transmitter import modulate
 
@@ -39,7 +39,7 @@ class Beacons:
 
 def lateness_of_bursts(lateness_of_beacons):
     front_end = Beacons(lateness_of_beacons)
-    port = IqPort(front_end, PLAN, SuReceiver(0), np.random.default_rng(0))
+    port = IqPort(EmulatorSync(front_end, PLAN, ("su-rx", 0)), np.random.default_rng(0))
     for port.slot in range(SLOTS):
         port.send_chirp(PLAN.pilot, 0.0)
         port.listen(PLAN.feedback[0], PLAN.feedback[0])

@@ -88,9 +88,8 @@ def test_a_slot_that_a_host_spoils_is_neither_a_collision_nor_a_reward():
     pu_rx, su_rx, su_tx = PuReceiver(0), SuReceiver(0), su()
     su_tx.observe(0, Sensed.OFF)
     su_tx.send_data(1.0)
-    pu_rx.spoiled = su_rx.spoiled = True
-    feedback = pu_rx.answer(0, True, None, True)
-    outcome = su_tx.hear_feedback(feedback, feedback, su_rx.answer(0, 0, math.nan))
+    feedback = pu_rx.answer(0, True, None, True, invalid=True)
+    outcome = su_tx.hear_feedback(feedback, feedback, su_rx.answer(0, 0, math.nan, invalid=True))
     assert (outcome.arq, outcome.delivered) == (Arq.MISSED, None)
     assert rows(pu_rx)["invalid"].tolist() == rows(su_rx)["invalid"].tolist() == [True]
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mac.frames import Feedback, encode, mark_payload
+from mac.frames import Feedback, encode, marker_payload
 from mac.logs import ROLES
 from mac.observation import Arq, Cqi
 from mac.slot_plan import SlotPlan
@@ -17,7 +17,7 @@ from mac.sync.states import TRANSITIONS, Event, Lock, SyncState, Validity
 from mac.sync.synchroniser import control_burst
 from radio.frontend import FrontEndError, Received
 
-PLAN = SlotPlan(2000, turnaround_samples=2000, marks=True, clock_spread_ppm=50)
+PLAN = SlotPlan(2000, turnaround_samples=2000, markers=True, clock_spread_ppm=50)
 SLOTS = 12
 ZERO = 3 * PLAN.slot_samples + 777  # where slot 0 begins in the node's count
 PU_TX, PU_RX, SU_TX, SU_RX = ((role, 0) for role in ROLES)
@@ -77,7 +77,7 @@ class Radio:
         noise = np.random.default_rng(0).normal(size=2 * (ZERO + (SLOTS + 1) * PLAN.slot_samples))
         self.air = (1e-3 * noise).astype(np.float32).view(np.complex64)
         for slot in slots:
-            bursts = {other: (span, mark_payload(*other)) for other, span in PLAN.marks.items()}
+            bursts = {other: (span, marker_payload(*other)) for other, span in PLAN.markers.items()}
             bursts["beacon"] = PLAN.feedback[0], encode(Feedback(0, slot, Arq.NONE, Cqi.GOOD))
             for source, (span, payload) in bursts.items():
                 if source != node and (source, slot) not in missing:
@@ -121,7 +121,9 @@ def play(radio, node, before_slot=lambda slot: None):
 
 
 def marked_slots(radio, node):
-    places = [divmod(start - at(0, PLAN.marks[node].start) + 2, PLAN.slot_samples) for start in radio.starts]
+    places = [
+        divmod(start - at(0, PLAN.markers[node].start) + 2, PLAN.slot_samples) for start in radio.starts
+    ]
     assert all(error <= 4 for _, error in places)
     return [slot for slot, _ in places]
 
