@@ -28,6 +28,7 @@ _ADDRESS = re.compile(r"((tcp|tls)://)?[^/\s]+:\d{1,5}")
 _TICK_S = 0.25
 _FETCH_S = 5.0
 _IDLE_S = 2.0
+_ASK_EVERY_S = 1.0
 _MAX_SUBMITTED = 2000
 
 # On a Dask worker: the processes that are between jobs, by sweep.
@@ -75,8 +76,9 @@ class Cluster:
         """Arguments go as bytes, as Dask would search each field of a scenario for tasks."""
         with self._watching_the_scheduler():
             files = [self._ship(contents) for contents in inputs.of(job.scenarios)]
-            arguments = self._sweep_id, self._version, pickle.dumps(job), *files
-            return self._client.submit(_do_job, *arguments, pure=False)
+            token = secrets.token_hex(16)
+            arguments = token, self._sweep_id, self._version, pickle.dumps(job), *files
+            return self._client.submit(_do_job, *arguments, key=_key(token))
 
     def _ship(self, contents: Contents) -> Any:
         """As a task, which unlike scattered data the cluster can make again when a worker is lost."""
@@ -162,24 +164,41 @@ def _client_in_time(connect: Callable[[], Any]) -> Any:
     return made[0] if made else None
 
 
-def _do_job(sweep_id: str, version: str, job: bytes, *inputs: bytes) -> list[Result]:
+def _key(token: str) -> str:
+    """The task is told only the token, as Dask would take its key among the arguments for a dependency."""
+    return f"overheard-{token}"
+
+
+def _is_wanted(key: str, address: str) -> bool:
+    """Dask cannot stop a thread. Its scheduler drops the task when the sweep is interrupted or killed."""
+    from distributed import get_client
+
+    with contextlib.suppress(OSError, CancelledError, KeyError):
+        return key in get_client().processing(address)[address]
+    return False
+
+
+def _do_job(token: str, sweep_id: str, version: str, job: bytes, *inputs: bytes) -> list[Result]:
     from distributed import get_worker
 
     host = get_worker()
     if (installed := importlib.metadata.version("overheard")) != version:
         raise RunError(f"the Dask worker at {host.address} has Overheard {installed}, not {version}")
-    task = host.state.tasks[host.get_current_task()]
     try:
         worker = _idle[sweep_id].pop()
     except IndexError:
         worker = Worker()
     worker.give(pickle.loads(job), [pickle.loads(contents) for contents in inputs])
-    # Dask cannot stop a thread. It only marks the task, when the sweep is interrupted or killed.
-    while task.state != "cancelled":
+    asked_at = time.monotonic()
+    while True:
         if worker.connection.poll(_TICK_S) and (results := worker.hear()) is not None:
             if worker.is_alive:
                 _rest(worker, _idle[sweep_id])
             return results
+        if time.monotonic() - asked_at > _ASK_EVERY_S:
+            if not _is_wanted(_key(token), host.address):
+                break
+            asked_at = time.monotonic()
     stop([worker])
     return [Failure("it was cancelled")] * len(worker.job.scenarios)
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from sweeps import eventually, is_gone, starts, untimed, waiting_agent
 
-from overheard import InputError, run
+from overheard import Agent, InputError, run
 from overheard.sweeping import cluster
 from overheard.sweeping.sweep import sweep
 
@@ -64,6 +64,7 @@ def test_a_cluster_without_the_users_files_loses_a_worker_and_gives_the_local_re
     (home / "trace.csv").write_text("arrivals\n" + "0\n1\n0\n" * 40)
     run(backend="slot", agent=agent, slots=1, out=home / "trained")
     keys = {"pu.trace": home / "trace.csv", "agent.checkpoint": home / "trained"}
+    keys["emulator.stall_s"] = 1000  # so that nothing but the sweep's end frees a held worker
     (tmp_path / "hold").unlink()
     local = sweep(None, keys, agent=agent, seeds=8, out=tmp_path / "local", workers=1, figures=False)
     (tmp_path / "hold").touch()
@@ -99,6 +100,14 @@ def test_a_cluster_without_the_users_files_loses_a_worker_and_gives_the_local_re
     client.kill()
     eventually(lambda: not psutil.Process(workers[1].pid).children())
     assert workers[1].poll() is None
+
+    class Local(Agent):
+        def act(self, seen):
+            return 0.5
+
+    swept = sweep(agent=Local, seeds=1, slots=50, scheduler=address, out=tmp_path / "class", figures=False)
+    alone = run(agent=Local, backend="slot", slots=50, out=tmp_path / "alone").summary()
+    assert swept.runs[0]["su_throughput"] == alone["su_throughput"] > 0
 
 
 @pytest.mark.parametrize("listens", [False, True])
