@@ -25,6 +25,7 @@ class CostSearch(Engine):
 
     def __init__(self, task: Task, rng: np.random.Generator) -> None:
         super().__init__(task, rng)
+        vars(self).update(self.options.model_dump(exclude_none=True))  # over the class's own constants
         self._lists = (sorted(task.allowed_powers_dbm), sorted(task.orders), sorted(task.frame_bytes))
         self.last_indices = np.array([len(values) - 1 for values in self._lists])
         self._measured: dict[Setting, tuple[int, float]] = {}  # probes, and their mean cost

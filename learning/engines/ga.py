@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 from pymoo.algorithms.soo.nonconvex.ga import GA
 from pymoo.config import Config
 from pymoo.core.mutation import Mutation
@@ -14,6 +15,7 @@ from pymoo.operators.sampling.rnd import IntegerRandomSampling
 from pymoo.operators.selection.tournament import TournamentSelection
 
 from learning.engines.cost_search import CostSearch, Walk
+from learning.engines.engine import EngineOptions
 
 Config.warnings["not_compiled"] = False  # pymoo would print it to standard output
 
@@ -23,6 +25,10 @@ _MUTATION_SPREADS = (0.05, 0.5)  # standard deviations, as shares of a list: one
 
 class Genetic(CostSearch):
     """Binary tournaments, uniform crossover and Gaussian mutation. The best of parents and children live."""
+
+    class Options(EngineOptions):
+        population: int | None = Field(None, ge=2, le=10_000)
+        generations: int | None = Field(None, ge=1)
 
     population: ClassVar[int] = 6
     generations: ClassVar[int] = 20  # of one walk; the first is drawn at random

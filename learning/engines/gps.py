@@ -3,8 +3,10 @@
 from typing import ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from learning.engines.cost_search import CostSearch, Walk
+from learning.engines.engine import EngineOptions
 
 _AXES = np.eye(3, dtype=int)
 MAXIMAL_BASIS = np.concatenate((_AXES, -_AXES))  # 2N directions
@@ -16,6 +18,12 @@ class PatternSearch(CostSearch):
 
     The mesh doubles after a success and halves after a failure.
     """
+
+    class Options(EngineOptions):
+        starts: int | None = Field(None, ge=1)
+        first_mesh: float | None = Field(None, gt=0, le=1)
+        complete_poll: bool | None = None
+        shuffled_poll: bool | None = None
 
     starts: ClassVar[int] = 4
     first_mesh: ClassVar[float] = 0.5  # as a share of each list

@@ -83,7 +83,8 @@ def _parts(value: Any) -> list[Any]:
     if callable(value) and hasattr(value, "__wrapped__"):  # a cache, or numba's dispatcher
         return [value.__wrapped__]
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):  # its pickle has addresses
-        return [str(value.dtype), value.requires_grad, value.tolist()]
+        data = value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes()
+        return [str(value.dtype), tuple(value.shape), value.requires_grad, data]
     return _reduced(value)
 
 

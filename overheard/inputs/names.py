@@ -86,12 +86,17 @@ def is_plugin(name: str) -> bool:
     return name.startswith(EXEC) or source_of(name) is not None
 
 
+def absolute(path: str, folder: Path) -> str:
+    """A leading ~ that names no user is part of the name."""
+    return str((folder / os.path.expanduser(path)).resolve())  # noqa: PTH111
+
+
 def anchored(name: str, folder: Path, searches: bool = True) -> str:
     """The same plug-in from any working directory. With `searches`, a user's module gains its folder."""
     if (source := source_of(name)) is None:
         return name
     if source.file is not None:
-        return str((folder / Path(name).expanduser()).resolve())
+        return absolute(name, folder)
     package = source.module.partition(".")[0]
     if searches and package not in (*OURS, *sys.stdlib_module_names):
         for root in (folder, *(place.parent for place in _places_of(package))):

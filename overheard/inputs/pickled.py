@@ -57,7 +57,7 @@ def save_class(kind: type) -> Path:
     digest = hashlib.sha256(data).hexdigest() if data else ""
     with suppress(Exception):
         digest = digest and fingerprint(kind)
-    search_path = dict.fromkeys(str(Path(each).resolve()) for each in (*sys.path, *_roots(modules)))
+    search_path = dict.fromkeys(str(Path(each).resolve()) for each in [*sys.path, *map(str, _roots(modules))])
     folders = [each for each in search_path if Path(each).is_dir() and is_users(f"{each}/__init__.py")]
     heading = Heading(
         FORMAT_VERSION, _python(), digest, str(folder), folders, sorted(modules), sorted(code_files), fault
@@ -184,5 +184,6 @@ def _python() -> str:
 @functools.cache
 def _folder(pid: int) -> Path:
     folder = Path(tempfile.mkdtemp(prefix="overheard-classes-")).resolve()
-    atexit.register(lambda: os.getpid() == pid and shutil.rmtree(folder, ignore_errors=True))
+    # A fork inherits the handler.
+    atexit.register(lambda: shutil.rmtree(folder, ignore_errors=True) if os.getpid() == pid else None)
     return folder

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from overheard.inputs.ledger import FOLDER, sha256_of
-from overheard.inputs.names import anchored, is_plugin, source_of
+from overheard.inputs.names import absolute, anchored, is_plugin, source_of
 from overheard.scenario.keys import flatten, matching
 from overheard.scenario.model import INPUT_KEYS, PATH_KEYS, PLUGIN_KEYS, Scenario
 from overheard.scenario.nesting import Tables, assign
@@ -61,5 +61,5 @@ def anchor_paths(tables: Tables, folder: Path, is_recorded: bool = False) -> Tab
         if key in plugins:
             assign(tables, key, anchored(value, folder, searches=not is_recorded))
         elif key != "hardware.bench" or value.lower().endswith(".toml") or os.sep in value:
-            assign(tables, key, str((folder / Path(value).expanduser()).resolve()))
+            assign(tables, key, absolute(value, folder))
     return tables

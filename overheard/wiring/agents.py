@@ -7,7 +7,7 @@ from pathlib import Path
 
 from learning.access.agent import Agent, AgentOptions, Context
 from mac.logs import node_name
-from mac.observation import Observation, Outcome
+from mac.observation import Decision, Observation, Outcome
 from overheard.errors import InputError, RunError
 from overheard.inputs.names import EXEC, label
 from overheard.record.checkpoint import checkpoint_bytes, restore_checkpoint
@@ -98,7 +98,7 @@ class Answerable(Agent):
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
 
-    def act(self, seen: Observation) -> float:
+    def act(self, seen: Observation) -> float | Decision:
         return call_agent(self._agent.act, seen)
 
     def learn(self, outcome: Outcome) -> None:

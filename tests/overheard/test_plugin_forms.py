@@ -9,6 +9,8 @@ import sys
 import threading
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from killing import killed_copy
 from sweeps import untimed
 
@@ -16,6 +18,9 @@ import overheard
 from overheard import AccessEnv, InputError, Run, check_agent, exam, load_scenario, resume, run, sweep
 from overheard.exams.checking import check_engine
 from overheard.inputs import sources
+from overheard.sweeping.inputs import Inputs
+from overheard.sweeping.jobs import Job, execute
+from overheard.wiring.agents import agent_class
 
 CLASSES = """
 import overheard
@@ -297,3 +302,36 @@ def test_an_exam_goes_on_only_with_the_class_and_options_that_it_began_with(tmp_
     with pytest.raises(InputError, match="holds a different exam: overrides"):
         sit(power_dbm=8)
     assert len(sit("\n\n" + CLASSES).record.sittings) == 2
+
+
+def test_a_worker_without_the_users_files_runs_those_that_it_is_sent(tmp_path):
+    engine = package(tmp_path / "code")["engine"]
+    write(tmp_path / "code/tools/half.py", "def half(): return 0.25")
+    sys.path.append(str(tmp_path / "code"))
+    agent = notebook("from tools.half import half" + CLASSES.replace("ACCESS", "half()"))["Mine"]
+    scenario = load_scenario(KEYS | {"run.backend": "slot", "agent.name": agent, "engine.name": engine})
+    expected, contents = run(scenario).summary(), Inputs().of([scenario])
+    for folder in (tmp_path / "code", os.path.dirname(scenario.agent.name)):  # noqa: PTH120
+        shutil.rmtree(folder)
+    [result] = execute(Job([0], [scenario], []), contents, lambda _: None)
+    assert result.summary["su_goodput_bps"] == expected["su_goodput_bps"] > 0
+
+
+@pytest.mark.parametrize(
+    ("engine", "key", "default", "other"), [("ga", "population", 6, 3), ("gps", "starts", 4, 1)]
+)
+def test_the_built_in_searches_take_options(engine, key, default, other):
+    def probes(overrides):
+        return [each.probes for each in exam(engine, "paper", items=1, overrides=overrides).record.attempts]
+
+    assert probes({}) == probes({f"engine.{key}": default}) != probes({f"engine.{key}": other})
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))
+@given(
+    st.lists(st.sampled_from(["a", "é", "py", ".", ".py", ":", "/", " ", "~", ".cloudpickle"]), max_size=7)
+)
+def test_a_name_of_nothing_is_refused_in_words(parts):
+    name = load_scenario({"agent.name": "".join(parts)}).agent.name
+    with pytest.raises(InputError):
+        agent_class(name)
