@@ -14,8 +14,8 @@ from policy_score import ARQ_BEST, HYBRID_BEST, verdict
 from overheard.bounds import theory
 from overheard.reproduce.access.curves import SYSTEMS
 from overheard.reproduce.verdicts import Estimate
+from overheard.resolving.load import load_scenario
 from overheard.running.simulation import simulate
-from overheard.scenario.load import load_scenario
 from overheard.scenario.model import Scenario
 
 ARQ_RATES, FADING_RATES = tuple(ARQ_BEST), tuple(HYBRID_BEST)

@@ -11,8 +11,8 @@ import numpy as np
 from learning.access.agent import Agent
 from learning.access.deep.background import Background
 from mac.observation import Observation, Outcome
+from overheard.resolving.load import load_scenario
 from overheard.running.simulation import Simulation
-from overheard.scenario.load import load_scenario
 from overheard.wiring.agents import make_agents
 
 PAUSE_S = 0.005  # between slots

@@ -15,8 +15,8 @@ from learning.access.ddpg import DdpgOptions
 from learning.access.deep.replay import STATES
 from learning.access.dqn import DqnOptions
 from overheard.environment import AccessEnv
+from overheard.resolving.load import load_scenario
 from overheard.running.cohort import simulate_together
-from overheard.scenario.load import load_scenario
 
 SCENARIO = {"run.backend": "slot", "pu.arrival_rate": 0.4, "guard.enabled": False}
 TARGETS = {"dqn": (2, 20), "ddpg": (2, 8)}  # times the peer: one agent, and across seeds

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import overheard
-from overheard.reporting.page import COLOURS, figure_style
+from overheard.pages.page import COLOURS, figure_style
 from overheard.reporting.run_curves import Curves
 
 run = overheard.Run(sys.argv[1])

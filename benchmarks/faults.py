@@ -25,7 +25,7 @@ import zmq
 
 from mac.logs import ROLES
 from overheard import InputError, Run
-from overheard.scenario.load import load_scenario
+from overheard.resolving.load import load_scenario
 from sim_backend.zmq_link import sockets, wire
 from sim_backend.zmq_link.wire import Kind, Transfer
 

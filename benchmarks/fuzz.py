@@ -15,7 +15,7 @@ import numpy as np
 from learning.engines.engine import Task, Weights
 from mac import frames
 from mac.observation import Arq, Cqi
-from overheard.exams import protocol
+from overheard.wiring.candidates import protocol
 from radio.modem import layout
 from radio.modem.receiver import Receiver
 from radio.modem.transmitter import modulate

@@ -8,7 +8,7 @@ from learning.access.model import AccessModel
 from learning.access.theory.memoryless import best_memoryless, evaluate
 from overheard.record.block import Block
 from overheard.reproduce.access.policy import mean_policy
-from overheard.scenario.load import load_scenario
+from overheard.resolving.load import load_scenario
 from overheard.scenario.model import Scenario
 
 Keys = dict[str, Any]

@@ -21,8 +21,8 @@ import tomli_w
 
 from hw_configs.catalogue import profiles
 from overheard import Run, load_scenario
-from overheard.bench.rig import rig_of
-from overheard.bench.virtual import radios_served
+from overheard.wiring.radios.rig import rig_of
+from overheard.wiring.radios.virtual import radios_served
 from sim_backend.virtual.bench import VirtualBench
 from sim_backend.virtual.soapy import build_module
 

@@ -41,9 +41,9 @@ if TYPE_CHECKING:
     from overheard.reporting.run_report import write_report as write_report
     from overheard.reproduce.access.reproduce import reproduce_access as reproduce_access
     from overheard.reproduce.engines.reproduce import reproduce_engines as reproduce_engines
+    from overheard.resolving.load import load_scenario as load_scenario
     from overheard.running.launch import run as run
     from overheard.running.resumption import resume as resume
-    from overheard.scenario.load import load_scenario as load_scenario
     from overheard.scenario.model import Scenario as Scenario
     from overheard.sweeping.results import Sweep as Sweep
     from overheard.sweeping.sweep import SweepError as SweepError
@@ -71,7 +71,7 @@ _NAMES = {
     "overheard.reproduce.engines.reproduce": ("reproduce_engines",),
     "overheard.running.launch": ("run",),
     "overheard.running.resumption": ("resume",),
-    "overheard.scenario.load": ("load_scenario",),
+    "overheard.resolving.load": ("load_scenario",),
     "overheard.scenario.model": ("Scenario",),
     "overheard.sweeping.results": ("Sweep",),
     "overheard.sweeping.sweep": ("SweepError", "sweep"),

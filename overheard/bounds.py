@@ -10,8 +10,8 @@ from learning.access.baselines import nack_backoff_access
 from learning.access.theory.history import best_history
 from learning.access.theory.memoryless import best_memoryless, evaluate, hd_cqi, hd_hybrid, perfect_sensing
 from overheard.errors import InputError
+from overheard.resolving.load import ScenarioSource, layers_of, load_scenario
 from overheard.scenario.keys import flatten
-from overheard.scenario.load import ScenarioSource, layers_of, load_scenario
 from overheard.scenario.model import Scenario
 
 USED_KEYS = ("channel.model",)  # theory has no back end

@@ -12,8 +12,8 @@ from learning.access.reward import ACCESS_LEVELS, DeliveryReward, PaperReward
 from mac.observation import OBSERVATIONS, Arq, Cqi, Sensed
 from overheard.errors import InputError
 from overheard.record.summary import Tally
+from overheard.resolving.load import ScenarioSource, load_scenario
 from overheard.running.simulation import Simulation
-from overheard.scenario.load import ScenarioSource, load_scenario
 
 ENVIRONMENT_ID = "overheard/Access-v0"
 

@@ -210,6 +210,6 @@ def save_persons(result: Fit | Scores, path: FilePath, *, overwrite: bool = Fals
 
 def save_report(result: Fit | Comparison, path: FilePath, *, overwrite: bool = False) -> None:
     """One HTML page. For a comparison it shows the model with the best BIC."""
-    from overheard.reporting.irt import write_report
+    from overheard.irt_report.report import write_report
 
     write_report(result, writable(path, overwrite))

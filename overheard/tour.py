@@ -10,8 +10,8 @@ from overheard.exams.result import Exam
 from overheard.exams.sitting import exam
 from overheard.record.reader import Run
 from overheard.reporting.run_report import write_report
+from overheard.resolving.load import load_scenario
 from overheard.running.launch import launch
-from overheard.scenario.load import load_scenario
 
 SCENARIO = {
     "run.slots": 900,

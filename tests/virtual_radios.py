@@ -17,15 +17,15 @@ import tomli_w
 
 from hw_configs.catalogue import profiles
 from overheard import load_scenario
-from overheard.bench.drivers import load_driver
-from overheard.bench.in_process import all_playing
-from overheard.bench.rig import rig_of
-from overheard.bench.virtual import radios_served
 from overheard.record.block import Block
 from overheard.record.summary import Tally
 from overheard.running import notes
+from overheard.running.radios.in_process import all_playing
 from overheard.running.simulation import Simulation, all_agents
 from overheard.wiring.network import slot_plan
+from overheard.wiring.radios.drivers import load_driver
+from overheard.wiring.radios.rig import rig_of
+from overheard.wiring.radios.virtual import radios_served
 from radio.devices.contract import RadioError
 
 # No driver of a real radio may load, in this process or in those that it starts.

@@ -1,1 +1,1 @@
-"""Back end `hardware`: from a bench file to radios that run, and the tools that look after them."""
+"""The commands that look after a bench: doctor, calibrate and off."""

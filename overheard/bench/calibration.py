@@ -13,16 +13,16 @@ import tomli_w
 
 from hw_configs.diagnosis import carrier_offsets_hz, measured_link, problems
 from mac.sensing import MeasuringSensor
-from overheard.bench.preflight import ready_rig
-from overheard.bench.radios import streaming
-from overheard.bench.rig import Rig
-from overheard.bench.virtual import radios_served
 from overheard.errors import RunError
 from overheard.files import write_whole
 from overheard.record.writer import claim_directory
-from overheard.scenario.load import load_scenario
+from overheard.resolving.load import load_scenario
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
+from overheard.wiring.radios.preflight import ready_rig
+from overheard.wiring.radios.rig import Rig
+from overheard.wiring.radios.transmitting import streaming
+from overheard.wiring.radios.virtual import radios_served
 from radio.frontend import FrontEndError
 from radio.modem.warmup import compile_kernels
 from radio.streaming.stream import MAX_TURNAROUND_S

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hw_configs.radios import radio_faults
-from overheard.bench.drivers import load_driver
-from overheard.bench.rig import Rig, rig_of
-from overheard.bench.virtual import radios_served
 from overheard.scenario.model import Scenario
+from overheard.wiring.radios.drivers import load_driver
+from overheard.wiring.radios.rig import Rig, rig_of
+from overheard.wiring.radios.virtual import radios_served
 from radio.devices import pluto, soapy
 from radio.devices.contract import RadioError
 

@@ -2,7 +2,7 @@
 
 from hw_configs.radios import mute_all
 from hw_configs.safety import check_devices
-from overheard.bench.rig import bench_path, blaming_the_bench, read_bench
+from overheard.wiring.radios.rig import bench_path, blaming_the_bench, read_bench
 
 
 def mute_bench(name: str | None) -> dict[str, str]:

@@ -15,8 +15,8 @@ from overheard.checking.shape import shape_findings
 from overheard.checking.trial import WHEN_GIVEN, Trial, make_agent, play, trial_scenario
 from overheard.errors import InputError
 from overheard.inputs.names import holding_classes, is_plugin, label
+from overheard.resolving.load import ScenarioSource, load_scenario
 from overheard.running.simulation import Simulation, all_agents
-from overheard.scenario.load import ScenarioSource, load_scenario
 from overheard.scenario.model import Scenario
 from overheard.scenario.nesting import Choice, with_plugins
 from overheard.wiring.agents import agent_class

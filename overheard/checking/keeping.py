@@ -11,8 +11,8 @@ from learning.access.agent import Agent, State
 from overheard.checking.findings import Broken, Finding
 from overheard.checking.shape import overrides
 from overheard.checking.trial import make_agent, play
-from overheard.record.checkpoint import checkpoint_bytes, restore_checkpoint
 from overheard.scenario.model import Scenario
+from overheard.wiring.checkpoint import checkpoint_bytes, restore_checkpoint
 from overheard.wiring.plugins import describe
 
 _ROUNDING = 1e-6

@@ -19,8 +19,8 @@ from mac.tuning import BadAccessError
 from overheard.checking.findings import Broken, Stuck
 from overheard.checking.shape import hidden_methods
 from overheard.errors import InputError
+from overheard.resolving.load import layers_of
 from overheard.running.simulation import Simulation
-from overheard.scenario.load import layers_of
 from overheard.scenario.model import Scenario
 from overheard.wiring.agents import make_agents
 from overheard.wiring.plugins import describe

@@ -31,7 +31,7 @@ def check(
     from overheard.errors import InputError
     from overheard.exams.checking import check_engine, names_engine
     from overheard.inputs.names import is_plugin
-    from overheard.scenario.load import load_scenario
+    from overheard.resolving.load import load_scenario
     from overheard.wiring.plugins import names_a
 
     name = target or engine

@@ -214,6 +214,6 @@ def _show(result: Any, notes: Iterable[Any], as_json: bool) -> None:
             note(f"warning: {entry.message}")
         print_json(result.to_dict())
     else:
-        from overheard.reporting.irt_tables import as_text
+        from overheard.irt_report.tables import as_text
 
         print(as_text(result))

@@ -38,7 +38,7 @@ Paced = Annotated[bool, typer.Option("--paced", help="Virtual radios follow the 
 
 def _arm(wanted: bool) -> None:
     if wanted:
-        from overheard.bench.arming import arm
+        from radio.devices.arming import arm
 
         arm()
 
@@ -81,7 +81,7 @@ _KEYS = {
 
 def overrides_from(assignments: list[str] | None, **options: object) -> dict[str, Any]:
     """Named options win over `--set`."""
-    from overheard.scenario.load import parse_assignments
+    from overheard.resolving.load import parse_assignments
 
     named = {_KEYS[option]: value for option, value in options.items() if value is not None}
     return parse_assignments(assignments or []) | named
@@ -90,7 +90,7 @@ def overrides_from(assignments: list[str] | None, **options: object) -> dict[str
 def scenario_from(
     file: Path | None, assignments: list[str] | None, used: Collection[str] = (), **options: Any
 ) -> "Scenario":
-    from overheard.scenario.load import load_scenario
+    from overheard.resolving.load import load_scenario
 
     return load_scenario(file, overrides_from(assignments, **options), used=used)
 

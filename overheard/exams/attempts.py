@@ -10,10 +10,10 @@ import numpy as np
 
 from learning.engines.engine import IllegalSettingError, Measurement, Probe, Setting, search
 from learning.engines.items.item import Item
-from overheard.exams.candidate import Candidate, draw_seed
-from overheard.exams.protocol import Fault, illegal
 from overheard.exams.record import Attempt, Probed
 from overheard.items.probing import prober
+from overheard.wiring.candidates.candidate import Candidate, draw_seed
+from overheard.wiring.candidates.protocol import Fault, illegal
 from overheard.wiring.engines import MakeEngine
 from overheard.wiring.plugins import describe
 from radio.seeding import stream

@@ -7,7 +7,6 @@ from learning.engines.engine import Engine
 from learning.engines.items.item import Item
 from overheard.checking.findings import Finding, Report
 from overheard.exams.attempts import attempt
-from overheard.exams.candidate import TASK_TIME_S, is_bare_program
 from overheard.exams.entrant import EngineSource, entered, split_options
 from overheard.exams.marking import mark
 from overheard.exams.record import Attempt
@@ -15,6 +14,7 @@ from overheard.exams.sampling import kind_of
 from overheard.inputs.names import EXEC, is_plugin
 from overheard.items.banks import bank
 from overheard.wiring import agents, engines
+from overheard.wiring.candidates.candidate import TASK_TIME_S, is_bare_program
 from overheard.wiring.plugins import names_a
 
 _BUDGETS = (15, 1)

@@ -10,7 +10,7 @@ from overheard.errors import InputError
 from overheard.exams.grader import MIN_ITEMS
 from overheard.exams.result import Exam
 from overheard.exams.verification import verify
-from overheard.sweeping.intervals import CONFIDENCE, interval
+from overheard.intervals import CONFIDENCE, interval
 
 ExamSource = Exam | str | os.PathLike[str]
 

@@ -46,7 +46,7 @@ def venue_of(bank_name: str, backend: str | None, overrides: Mapping[str, Any] |
 
 
 def _on_bench(bank: Bank, overrides: dict[str, Any]) -> Venue:
-    from overheard.bench.preflight import ready_rig
+    from overheard.wiring.radios.preflight import ready_rig
 
     reasons = {item.number: why for item in bank.items if (why := unrealisable(item, overrides))}
     realisable = [item for item in bank.items if item.number not in reasons]

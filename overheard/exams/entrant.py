@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 from learning.engines.baselines import Fixed
 from learning.engines.engine import Engine, Setting
 from overheard.errors import InputError
-from overheard.exams.candidate import Candidate, is_bare_program
 from overheard.exams.record import Identity
 from overheard.inputs.names import EXEC, anchored, is_plugin, name_of, source_of, split_command
 from overheard.inputs.pickled import heading_of
 from overheard.items.banks import scenario_keys
 from overheard.scenario.engine import EngineSettings
 from overheard.scenario.nesting import nested
+from overheard.wiring.candidates.candidate import Candidate, is_bare_program
 from overheard.wiring.engines import BUILT_IN, MakeEngine, engine_class, engine_maker, engine_options
 
 EngineSource = str | type[Engine]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from learning.engines.engine import Setting
-from overheard.exams.protocol import FaultKind
+from overheard.wiring.candidates.protocol import FaultKind
 
 MAX_BUDGET = 10_000
 MAX_TIME_S = 1e6

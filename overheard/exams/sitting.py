@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from overheard.errors import InputError, RunError
 from overheard.exams.attempts import attempt
-from overheard.exams.candidate import TASK_TIME_S
 from overheard.exams.conditions import calibration_for, venue_of
 from overheard.exams.entrant import EngineSource, entered, name_for_processes, split_options
 from overheard.exams.grader import Grader
@@ -20,6 +19,7 @@ from overheard.exams.record import Attempt, Conditions, Identity, first_fault
 from overheard.exams.result import Exam
 from overheard.exams.store import CERTIFICATE, Store, engine_inputs, opened
 from overheard.exams.verification import replay
+from overheard.wiring.candidates.candidate import TASK_TIME_S
 from overheard.wiring.engines import MakeEngine
 
 TOTAL_TIME_S = 600.0

@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from overheard.errors import InputError
+from overheard.exams.certificate import render_certificate
 from overheard.exams.record import Attempt, Conditions, Record, first_fault
 from overheard.exams.result import Exam
 from overheard.files import lock_or_refuse, write_whole
@@ -18,7 +19,6 @@ from overheard.inputs.ledger import Input, Ledger, first_change, rested_on
 from overheard.inputs.pickled import SUFFIX
 from overheard.inputs.watch import LEDGER_VARIABLE, Watch
 from overheard.record.writer import claim_directory
-from overheard.reporting.exam import render_certificate
 
 MANIFEST = "exam.json"
 JOURNAL = "attempts.jsonl"

@@ -10,12 +10,12 @@ from pydantic import ValidationError
 from learning.engines.engine import IllegalSettingError
 from overheard.errors import InputError, RunError
 from overheard.exams.calibration import shipped_calibration
+from overheard.exams.certificate import embedded_record, render_certificate
 from overheard.exams.grader import Grader
 from overheard.exams.record import Attempt, Conditions, Record, first_fault
 from overheard.exams.result import Exam
 from overheard.exams.store import CERTIFICATE, JOURNAL, MANIFEST, RESULT, read_record, result_text
 from overheard.items.banks import ITEM_KEYS, bank
-from overheard.reporting.exam import embedded_record, render_certificate
 
 MAX_CERTIFICATE_BYTES = 128 << 20
 _SHOWN_CHARACTERS = 30

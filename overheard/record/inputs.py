@@ -12,10 +12,10 @@ from overheard.inputs.ledger import FOLDER, Input, Ledger, change_in, first_addi
 from overheard.inputs.pickled import SUFFIX
 from overheard.inputs.sources import is_users
 from overheard.inputs.watch import Watch
-from overheard.record.checkpoint import FOLDER as CHECKPOINT_FOLDER
 from overheard.scenario.keys import flatten, matching
 from overheard.scenario.model import INPUT_KEYS, Scenario
 from overheard.scenario.paths import named_paths, naming_tables, plugins_of
+from overheard.wiring.checkpoint import FOLDER as CHECKPOINT_FOLDER
 
 # Any other key may have a plug-in read other files.
 _READ_NO_FILES = {"run.backend", "run.slots", "run.warmup_slots"}

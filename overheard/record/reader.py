@@ -15,7 +15,7 @@ from overheard.record.metrics import metrics_file, read_metrics, rewind_metrics
 from overheard.record.summary import Summary, Tally
 from overheard.record.sync import rewind_sync
 from overheard.record.writer import FORMAT_VERSION, MANIFEST
-from overheard.scenario.load import recorded_tables, validate_tables
+from overheard.resolving.load import recorded_tables, validate_tables
 
 if TYPE_CHECKING:
     import pandas as pd

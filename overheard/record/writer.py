@@ -21,10 +21,10 @@ from mac.slot_plan import SlotPlan
 from overheard.errors import InputError
 from overheard.files import lock_or_refuse, write_whole
 from overheard.inputs.watch import LEDGER_VARIABLE, Watch
-from overheard.record.checkpoint import FOLDER as CHECKPOINT_FOLDER
 from overheard.record.inputs import keep_inputs
-from overheard.scenario.load import RECORDED_SCENARIO
+from overheard.resolving.load import RECORDED_SCENARIO
 from overheard.scenario.model import Scenario
+from overheard.wiring.checkpoint import FOLDER as CHECKPOINT_FOLDER
 from radio.atomic import replacing
 
 FORMAT_VERSION = 1

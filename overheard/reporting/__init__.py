@@ -1,1 +1,1 @@
-"""Self-contained HTML pages."""
+"""The report and the live page of a run."""

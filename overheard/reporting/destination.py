@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from overheard.errors import InputError
 from overheard.record.reader import Run
-from overheard.scenario.load import RECORDED_SCENARIO
+from overheard.resolving.load import RECORDED_SCENARIO
 
 PAGE = "report.html"
 FIGURES = "figures"

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 
 from overheard.errors import InputError
 from overheard.inputs.names import label
+from overheard.pages.page import Section, Table, figure_style, render_page
 from overheard.record.block import Block
 from overheard.record.reader import Run
 from overheard.reporting import run_curves, run_report
-from overheard.reporting.page import Section, Table, figure_style, render_page
 
 LOOPBACK = "127.0.0.1"
 _TITLE = "Overheard, live"

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mac.observation import Arq, Cqi
+from overheard.pages.page import COLOURS
 from overheard.record.block import Array, Block
 from overheard.record.reader import Run
-from overheard.reporting.page import COLOURS
 from overheard.sweeping.curve import delivery_counts
 
 _MAX_BINS = 400

@@ -10,6 +10,8 @@ import numpy as np
 from mac.observation import Setting
 from overheard.bounds import outside_the_model, theory
 from overheard.files import write_whole
+from overheard.pages.column import save_for_a_column
+from overheard.pages.page import Section, Table, figure_style, render_page
 from overheard.record.block import Block
 from overheard.record.iq import read_snapshot
 from overheard.record.policy import observed_policy
@@ -17,11 +19,9 @@ from overheard.record.reader import Run
 from overheard.record.slot_view import count_losses
 from overheard.record.wording import medium, summary_lines
 from overheard.reporting import run_curves
-from overheard.reporting.column import save_for_a_column
 from overheard.reporting.destination import Destination, make_way
-from overheard.reporting.page import Section, Table, figure_style, render_page
+from overheard.resolving.load import layers_of
 from overheard.scenario.keys import flatten
-from overheard.scenario.load import layers_of
 from overheard.scenario.model import Scenario
 from radio.units import samples_in
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from overheard.sweeping.intervals import interval, plus_or_minus
+from overheard.intervals import interval, plus_or_minus
 
 Verdict = Literal["agrees", "disagrees", "unclear"]
 

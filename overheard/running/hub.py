@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 from overheard.scenario.model import Scenario
 
 if TYPE_CHECKING:
-    from overheard.bench.recorder import Recorder
     from overheard.running.emulator import Emulator
+    from overheard.running.radios.recorder import Recorder
 
 
 def hub(
     scenario: Scenario, address: str, on_wait: Callable[[str], None], first_slot: int = 0
 ) -> "Emulator | Recorder":
     if scenario.run.backend == "hardware":
-        from overheard.bench.recorder import Recorder
+        from overheard.running.radios.recorder import Recorder
 
         return Recorder(scenario, address, on_wait, first_slot)
     from overheard.running.emulator import Emulator

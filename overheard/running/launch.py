@@ -13,12 +13,12 @@ from overheard.record.inputs import Repeat, watch_of
 from overheard.record.iq import annotate_saved_iq
 from overheard.record.reader import Run
 from overheard.record.writer import RecordWriter, new_record
+from overheard.resolving.load import ScenarioSource, load_scenario
 from overheard.running.hub import hub
 from overheard.running.live import kept, shown, viewed
 from overheard.running.rendezvous import announced, default_address
 from overheard.running.simulation import Simulation, all_agents, record_simulation
 from overheard.running.supervisor import supervise
-from overheard.scenario.load import ScenarioSource, load_scenario
 from overheard.scenario.model import Scenario
 from overheard.scenario.nesting import Choice, with_plugins
 from overheard.wiring.agents import make_agents
@@ -28,7 +28,7 @@ from overheard.wiring.network import slot_plan
 from overheard.wiring.primaries import primary_user
 
 if TYPE_CHECKING:
-    from overheard.bench.rig import Rig
+    from overheard.wiring.radios.rig import Rig
 
 
 def run(
@@ -84,7 +84,7 @@ def launch(
         repeat.check_start(watch.inputs)
         rig = None
         if scenario.run.backend == "hardware":
-            from overheard.bench.preflight import ready_rig
+            from overheard.wiring.radios.preflight import ready_rig
 
             rig = ready_rig(scenario)
         with new_record(scenario, slot_plan(scenario), out, watch) as writer:
@@ -122,7 +122,7 @@ def emulate(scenario: Scenario, out: Path | None, address: str | None, on_wait: 
         with suppress(InputError) if is_plugin(scenario.engine.name) else nullcontext():
             check_engine(scenario)
         if scenario.run.backend == "hardware":
-            from overheard.bench.preflight import feasible_rig
+            from overheard.wiring.radios.preflight import feasible_rig
 
             rig = feasible_rig(scenario)
         with (
@@ -141,7 +141,7 @@ def emulate(scenario: Scenario, out: Path | None, address: str | None, on_wait: 
 def _supervise_radios(
     rig: "Rig", writer: RecordWriter, views: AbstractContextManager[None], aloud: bool
 ) -> None:
-    from overheard.bench.muting import mute_all
+    from hw_configs.radios import mute_all
 
     try:
         supervise(
@@ -155,7 +155,7 @@ def _supervise_radios(
 
 
 def _describe(scenario: Scenario, rig: "Rig", writer: RecordWriter, aloud: bool) -> None:
-    from overheard.bench.record import describe_bench
+    from overheard.running.radios.record import describe_bench
 
     describe_bench(scenario, rig, writer)
     for caveat in Run(writer.path).manifest["hardware"]["caveats"] if aloud else ():

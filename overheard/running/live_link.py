@@ -38,8 +38,8 @@ def unrealisable(scenario: Scenario) -> str | None:
     """
     if scenario.run.backend != "hardware":
         return None
-    from overheard.bench.realism import impossibilities, path_loss_shortfall
-    from overheard.bench.rig import rig_of
+    from overheard.wiring.radios.realism import impossibilities, path_loss_shortfall
+    from overheard.wiring.radios.rig import rig_of
 
     rig = rig_of(scenario)
     return next(
@@ -148,9 +148,9 @@ def _on_zmq(scenario: Scenario) -> Iterator[Send]:
 
 @contextmanager
 def _on_radios(scenario: Scenario) -> Iterator[Send]:
-    from overheard.bench.in_process import all_playing
-    from overheard.bench.preflight import ready_rig
-    from overheard.bench.virtual import radios_served
+    from overheard.running.radios.in_process import all_playing
+    from overheard.wiring.radios.preflight import ready_rig
+    from overheard.wiring.radios.virtual import radios_served
 
     rig = ready_rig(scenario)
     handover = Handover(scenario.emulator.stall_s if rig.on_wall_clock else None)

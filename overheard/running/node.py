@@ -37,7 +37,7 @@ def run_nodes(
 ) -> None:
     """On radios there is one name, which stands for all that share its radio."""
     if scenario.run.backend == "hardware":
-        from overheard.bench.link import run_radio
+        from overheard.running.radios.link import run_radio
 
         run_radio(scenario, names[0], address or default_address(scenario), on_wait, resumed)
         return

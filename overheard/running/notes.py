@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from overheard.record.checkpoint import checkpoint_file
 from overheard.record.metrics import metrics_file
 from overheard.record.sync import sync_file
 from overheard.record.writer import RecordWriter, log_file
+from overheard.wiring.checkpoint import checkpoint_file
 
 LOG, CHECKPOINT, SYNC, METRICS = b"L", b"C", b"Y", b"M"
 STARTED = b"S"  # adds to no file: on radios, it says that the nodes have gathered
-SAMPLES, SNAPSHOT = b"I", b"P"  # from radios; overheard/bench/samples.py has their layout
+SAMPLES, SNAPSHOT = b"I", b"P"  # from radios; overheard/running/radios/samples.py has their layout
 _FILES = {LOG: log_file, CHECKPOINT: checkpoint_file, SYNC: sync_file, METRICS: metrics_file}
 _MAX_NOTE_BYTES = 1 << 16
 

@@ -12,9 +12,9 @@ from mac.primary import PuReceiver, PuTransmitter
 from mac.secondary import SuReceiver, SuTransmitter
 from overheard.errors import InputError
 from overheard.record.block import Block, row_dtype
-from overheard.record.checkpoint import FOLDER as CHECKPOINT_FOLDER
 from overheard.record.reader import Run
 from overheard.record.writer import installed_versions
+from overheard.wiring.checkpoint import FOLDER as CHECKPOINT_FOLDER
 
 _STRETCH_SLOTS = 4096
 _DECISIONS = ["access", "sent", "power_dbm", "modulation_order", "frame_bytes"]

@@ -23,7 +23,7 @@ from overheard.wiring.network import slot_plan
 from overheard.wiring.primaries import primary_user
 
 if TYPE_CHECKING:
-    from overheard.bench.rig import Rig
+    from overheard.wiring.radios.rig import Rig
 
 # What a slot's outcome is. Readings such as the SNR count only through the decisions that they lead to.
 _OUTCOMES = {
@@ -96,8 +96,8 @@ def _note_the_release(run: Run, writer: RecordWriter, version: str, slot: int, a
 
 
 def _same_rig(run: Run) -> "Rig":
-    from overheard.bench.preflight import ready_rig
-    from overheard.bench.record import refuse_a_changed_bench
+    from overheard.running.radios.record import refuse_a_changed_bench
+    from overheard.wiring.radios.preflight import ready_rig
 
     rig = ready_rig(run.scenario)
     refuse_a_changed_bench(run, rig)

@@ -11,7 +11,6 @@ from mac.secondary import SuReceiver
 from mac.tuning import Tuner
 from overheard.errors import InputError
 from overheard.record.block import Block
-from overheard.record.checkpoint import checkpoint_file
 from overheard.record.metrics import metrics_file
 from overheard.record.summary import Summary, Tally
 from overheard.record.writer import RecordWriter, log_file
@@ -19,6 +18,7 @@ from overheard.scenario.model import Scenario
 from overheard.wiring import network, roles
 from overheard.wiring.agents import checkpoint_of, checkpointing, make_agents, watching
 from overheard.wiring.blame import AgentError
+from overheard.wiring.checkpoint import checkpoint_file
 from overheard.wiring.stalls import calls_agents
 from sim_backend.slot.channel import SlotChannel
 

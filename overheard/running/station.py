@@ -22,17 +22,17 @@ from mac.sync.emulator import EmulatorSync, Snapshot
 from mac.sync.joining import join
 from mac.sync.radio import RadioSync
 from mac.tuning import Tuner
-from overheard.bench.realism import baseband
-from overheard.bench.rig import rig_of
-from overheard.bench.samples import SampleSender
 from overheard.record.reader import Run
 from overheard.record.sync import SyncLog, sync_before
 from overheard.running import notes
+from overheard.running.radios.samples import SampleSender
 from overheard.running.replay import replay
 from overheard.scenario.model import Scenario
 from overheard.wiring import network, roles
 from overheard.wiring.agents import Answerable, checkpoint_of, checkpointing, make_agents, watching
 from overheard.wiring.blame import blaming
+from overheard.wiring.radios.realism import baseband
+from overheard.wiring.radios.rig import rig_of
 from overheard.wiring.stalls import StallError
 from radio.frontend import FrontEnd, SlippingFrontEnd
 from radio.modem.warmup import compile_kernels

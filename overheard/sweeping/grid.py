@@ -55,7 +55,7 @@ def refuse_sharing_radios(
     for scenario in {
         each.hardware.bench: each for each in scenarios if each.run.backend == "hardware"
     }.values():
-        from overheard.bench.rig import rig_of
+        from overheard.wiring.radios.rig import rig_of
 
         if rig_of(scenario).virtual is None:
             option = "--workers" if cluster is None else "--scheduler"

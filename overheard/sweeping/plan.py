@@ -15,11 +15,11 @@ from typing import Any
 
 from overheard.errors import InputError
 from overheard.inputs.names import label
+from overheard.resolving.effects import Unused
+from overheard.resolving.implied import default_slots, with_choices
+from overheard.resolving.load import Layers, ScenarioSource, layers_of
 from overheard.running.simulation import Simulation, all_agents
-from overheard.scenario.effects import Unused
-from overheard.scenario.implied import default_slots, with_choices
 from overheard.scenario.keys import flatten
-from overheard.scenario.load import Layers, ScenarioSource, layers_of
 from overheard.scenario.model import Scenario, validate_tables
 from overheard.scenario.nesting import choice_keys
 from overheard.scenario.requests import requests
@@ -153,7 +153,7 @@ def _try_starting(layers: Layers, inputs: Inputs) -> tuple[Scenario, dict[str, U
     if scenario.record.iq:
         raise InputError("a sweep keeps no samples, so record.iq would be lost; use overheard run")
     if scenario.run.backend == "hardware":
-        from overheard.bench.preflight import feasible_rig
+        from overheard.wiring.radios.preflight import feasible_rig
 
         feasible_rig(scenario)
     unused = {}

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from overheard.intervals import interval, plus_or_minus
 from overheard.record.summary import Summary
 from overheard.sweeping.curve import CURVE_KEYS, stretch_edges, stretch_rates
-from overheard.sweeping.intervals import interval, plus_or_minus
 from overheard.sweeping.plan import Plan, Point
 from overheard.sweeping.vary import shown
 from overheard.tables import save_csv

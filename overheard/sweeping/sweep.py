@@ -10,7 +10,7 @@ from typing import Any
 from overheard.errors import RunError
 from overheard.inputs.names import with_names
 from overheard.record.inputs import Repeat
-from overheard.scenario.load import ScenarioSource
+from overheard.resolving.load import ScenarioSource
 from overheard.scenario.nesting import Choice, with_plugins
 from overheard.sweeping.curve import Curve
 from overheard.sweeping.grid import reaching, run_each
@@ -87,7 +87,7 @@ def sweep(
         result = Sweep(path, plan, journal.finished, [failed[place] for place in sorted(failed)], resumed)
         result.write_tables()
         if figures:
-            from overheard.reporting.sweep_report import write_sweep_report
+            from overheard.sweeping.report import write_sweep_report
 
             write_sweep_report(result)
     if result.failed:

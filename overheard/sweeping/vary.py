@@ -10,7 +10,7 @@ from typing import Any
 
 from overheard.errors import InputError
 from overheard.inputs.names import label, name_of, source_of
-from overheard.scenario.load import parse_value
+from overheard.resolving.load import parse_value
 
 MAX_COMBINATIONS = 10_000
 

@@ -10,11 +10,11 @@ from mac.logs import node_name
 from mac.observation import Decision, Observation, Outcome
 from overheard.errors import InputError, RunError
 from overheard.inputs.names import EXEC, label
-from overheard.record.checkpoint import checkpoint_bytes, restore_checkpoint
 from overheard.scenario.keys import keys_of
 from overheard.scenario.model import Scenario
 from overheard.scenario.paths import plugins_of
 from overheard.wiring.blame import AgentError, call_agent
+from overheard.wiring.checkpoint import checkpoint_bytes, restore_checkpoint
 from overheard.wiring.plugins import checked_options, describe, plugin_class
 from overheard.wiring.stalls import StallError, watched
 from radio.seeding import stream

@@ -24,13 +24,13 @@ from mac.logs import node_name
 from mac.slot_plan import SlotPlan
 from mac.tuning import Burst, Tuner
 from overheard.errors import InputError
-from overheard.exams.candidate import Candidate
 from overheard.inputs.names import EXEC, is_plugin, label, source_of
 from overheard.scenario.engine import EngineSettings
 from overheard.scenario.keys import keys_of
 from overheard.scenario.model import Scenario
 from overheard.wiring.agents import watching
 from overheard.wiring.blame import EngineError, call_engine
+from overheard.wiring.candidates.candidate import Candidate
 from overheard.wiring.plugins import checked_options, plugin_class
 from radio.modem.layout import ORDERS, burst_samples
 from radio.seeding import stream

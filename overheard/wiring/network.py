@@ -30,7 +30,7 @@ def slot_plan(scenario: Scenario) -> SlotPlan:
     clocks_ppm = [node.clock_offset_ppm for node in nodes(scenario).values()]
     turnaround_s, on_radios = scenario.mac.turnaround_s, scenario.run.backend == "hardware"
     if on_radios:
-        from overheard.bench.rig import rig_of
+        from overheard.wiring.radios.rig import rig_of
 
         turnaround_s = max(turnaround_s, rig_of(scenario).turnaround_s)
         clocks_ppm += [-_RADIO_CRYSTAL_PPM, _RADIO_CRYSTAL_PPM]

@@ -11,12 +11,12 @@ from virtual_radios import bench_file, need, on_bench
 
 from hw_configs.catalogue import profiles
 from overheard import InputError, load_scenario
-from overheard.bench.preflight import feasible_rig, ready_rig
-from overheard.bench.radio_node import RadioNode
-from overheard.bench.realism import caveats
-from overheard.bench.rig import rig_of
 from overheard.running.live_link import unrealisable
+from overheard.running.radios.radio_node import RadioNode
 from overheard.wiring.network import slot_plan
+from overheard.wiring.radios.preflight import feasible_rig, ready_rig
+from overheard.wiring.radios.realism import caveats
+from overheard.wiring.radios.rig import rig_of
 from radio.devices import pluto
 from radio.devices.contract import RadioError
 

@@ -11,7 +11,7 @@ from virtual_radios import bench_file, on_bench, served
 from hw_configs.radios import tuned
 from mac.sensing import MeasuringSensor
 from overheard.bench.doctor import examine
-from overheard.bench.radios import streaming
+from overheard.wiring.radios.transmitting import streaming
 from radio.devices import soapy
 from radio.devices.contract import RadioError
 from radio.streaming.limits import DUTY_WINDOW_SAMPLES, TransmitLimits

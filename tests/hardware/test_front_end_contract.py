@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from virtual_radios import bench_file, served
 
-from overheard.bench.radios import streaming
 from overheard.running.rendezvous import private_address
+from overheard.wiring.radios.transmitting import streaming
 from radio.frontend import FrontEndError
 from radio.modem.receiver import receive_all
 from radio.modem.transmitter import modulate

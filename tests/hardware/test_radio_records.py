@@ -9,9 +9,9 @@ from virtual_radios import QUICK, bench_file, need
 
 from mac.frames import Feedback, decode
 from overheard import InputError, resume, run, write_report
-from overheard.bench.samples import SampleSender, SampleStore
 from overheard.record.iq import read_snapshot
-from overheard.scenario.load import load_scenario
+from overheard.resolving.load import load_scenario
+from overheard.running.radios.samples import SampleSender, SampleStore
 from overheard.wiring.network import slot_plan
 from radio.modem.receiver import receive_all
 from radio.recording import read_blocks

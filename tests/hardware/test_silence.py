@@ -26,7 +26,9 @@ ROOMY = {"turnaround_s": 0.25, "block_s": 0.025}
 # A user's program, with no handler for any signal. SIGUSR1 makes it hang in native code.
 HOLDER = """
 import ctypes, signal, sys, overheard
-from overheard.bench import permit, radios, rig
+from overheard.wiring.radios import permit
+from overheard.wiring.radios import transmitting as radios
+from overheard.wiring.radios import rig
 permit._HUNG_S = 2.0
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGUSR1, lambda *_: ctypes.PyDLL(None).sleep(600))

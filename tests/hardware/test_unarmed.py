@@ -6,8 +6,8 @@ from virtual_radios import as_if_real, bench_file, on_bench, served
 from overheard import InputError
 from overheard.bench.doctor import examine
 from overheard.bench.muting import mute_bench
-from overheard.bench.preflight import ready_rig
-from overheard.bench.radios import streaming
+from overheard.wiring.radios.preflight import ready_rig
+from overheard.wiring.radios.transmitting import streaming
 from radio.devices import pluto
 from sim_backend.virtual import pluto_attributes
 

@@ -6,8 +6,8 @@ import pytest
 from learning.access.agent import Agent
 from learning.access.deep.background import Background
 from mac.observation import Arq, Cqi, Outcome, Sensed, observation_of
+from overheard.resolving.load import load_scenario
 from overheard.running.simulation import all_agents
-from overheard.scenario.load import load_scenario
 
 SEEN = observation_of(Arq.NONE, Cqi.UNKNOWN, Sensed.OFF)
 DEADLINE_S = 60

@@ -7,8 +7,8 @@ from mac.protection.fades import Fades
 from mac.protection.forecast import Forecast
 from mac.protection.guard import MAX_CREDIT
 from mac.protection.harm import Harm
+from overheard.resolving.load import load_scenario
 from overheard.running.simulation import Simulation, all_agents, simulate
-from overheard.scenario.load import load_scenario
 
 TWO_STATE = {"channel.p_stay_good": 0.9, "channel.p_stay_bad": 0.3}
 HYBRID = TWO_STATE | {"mac.feedback": "hybrid", "sensing.enabled": True}

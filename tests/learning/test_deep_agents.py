@@ -10,9 +10,9 @@ from learning.access.reward import PaperReward
 from learning.access.theory.memoryless import best_memoryless, evaluate
 from mac.observation import OBSERVATIONS, Arq, Cqi, Outcome, Sensed, observation_of
 from overheard.errors import InputError
+from overheard.resolving.load import load_scenario
 from overheard.running.cohort import simulate_together
 from overheard.running.simulation import all_agents, simulate
-from overheard.scenario.load import load_scenario
 
 AGENTS = ["dqn", "ddpg"]
 TWO_STATE = {"channel.p_stay_good": 0.9, "channel.p_stay_bad": 0.3}

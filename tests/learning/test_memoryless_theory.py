@@ -13,8 +13,8 @@ from scipy.optimize import differential_evolution
 
 from learning.access.model import AccessModel
 from learning.access.theory.memoryless import best_memoryless, evaluate, hd_cqi, hd_hybrid, perfect_sensing
+from overheard.resolving.load import load_scenario
 from overheard.running.simulation import Simulation, all_agents
-from overheard.scenario.load import load_scenario
 
 
 def fading(rate, system):

@@ -10,8 +10,8 @@ from learning.access.pomdp import Pomdp, updated
 from learning.access.reward import paper_payoff
 from learning.access.theory.history import best_history
 from learning.access.theory.memoryless import best_memoryless, perfect_sensing
+from overheard.resolving.load import load_scenario
 from overheard.running.simulation import Simulation, all_agents
-from overheard.scenario.load import load_scenario
 
 GOOD = slice(0, None, 2)
 

@@ -8,8 +8,8 @@ from learning.access.reward import Lesson, PaperReward, PricedReward
 from learning.access.theory.memoryless import best_memoryless, evaluate
 from mac.observation import Arq, Cqi, Outcome, Sensed, observation_of
 from overheard.reproduce.access.policy import mean_policy
+from overheard.resolving.load import load_scenario
 from overheard.running.simulation import Simulation, all_agents
-from overheard.scenario.load import load_scenario
 from overheard.wiring.agents import make_agents
 
 AFTER_NONE = observation_of(Arq.NONE, Cqi.UNKNOWN, Sensed.OFF)

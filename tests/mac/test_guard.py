@@ -12,8 +12,8 @@ from mac.protection.delay import DelayGuard
 from mac.protection.guard import CREDIT_PER_EMPTY_SLOT, FIRST_CREDIT, MAX_CREDIT, MAX_MISSED_SLOTS, Guard
 from mac.protection.meter import WaitingMeter
 from overheard.errors import InputError
+from overheard.resolving.load import load_scenario
 from overheard.running.simulation import all_agents, simulate
-from overheard.scenario.load import load_scenario
 
 TWO_STATE = {"channel.p_stay_good": 0.9, "channel.p_stay_bad": 0.3}
 SYSTEMS = ["arq", "cqi", "hybrid"]

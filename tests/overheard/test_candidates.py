@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from learning.engines.engine import Engine, Setting, Task, Weights
 from overheard import InputError, exam, verify
-from overheard.exams import candidate, protocol
-from overheard.exams.protocol import Fault, Lines
+from overheard.wiring.candidates import candidate, protocol
+from overheard.wiring.candidates.protocol import Fault, Lines
 from overheard.wiring.plugins import class_in_file
 
 TASK = Task(Weights(0.5, 0.3, 0.2))

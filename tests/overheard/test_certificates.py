@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from overheard import InputError, RunError, exam, verify
+from overheard.exams.certificate import embedded_record
 from overheard.exams.record import Record
-from overheard.reporting.exam import embedded_record
 
 
 @pytest.fixture(scope="module")

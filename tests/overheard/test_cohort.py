@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import overheard
+from overheard.resolving.load import load_scenario
 from overheard.running.cohort import cohort_key, simulate_together
 from overheard.running.simulation import Simulation, all_agents, simulate
-from overheard.scenario.load import load_scenario
 from overheard.wiring.agents import make_agents
 
 TIMINGS = {"slots_per_s", "realtime_factor"}
@@ -132,7 +132,7 @@ def test_other_agents_do_not_load_torch():
     script = """
 import sys
 from overheard.running.cohort import simulate_together
-from overheard.scenario.load import load_scenario
+from overheard.resolving.load import load_scenario
 simulate_together([load_scenario(None, {"run.backend": "slot", "agent.name": "q-learning", "run.slots": 9})])
 assert "torch" not in sys.modules
 """

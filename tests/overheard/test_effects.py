@@ -9,8 +9,8 @@ import tomli_w
 from commands import overheard
 
 from overheard import InputError, Run, Scenario, load_scenario, resume, run, theory, write_report
+from overheard.resolving.effects import RULES
 from overheard.running.simulation import Simulation, all_agents
-from overheard.scenario.effects import RULES
 from overheard.scenario.keys import keys_of
 from overheard.scenario.model import Change
 from overheard.sweeping.plan import make_plan

@@ -16,8 +16,8 @@ from commands import OVERHEARD, overheard, overheard_json
 from overheard import InputError, Run, RunError
 from overheard import run as run_in_python
 from overheard.record.writer import RecordWriter
+from overheard.resolving.load import load_scenario
 from overheard.running.node import run_node
-from overheard.scenario.load import load_scenario
 from sim_backend.zmq_link import sockets, wire
 from sim_backend.zmq_link.address import checked_address, with_keys
 from sim_backend.zmq_link.keys import create_keys
@@ -169,7 +169,7 @@ def test_those_refused_are_told_why_and_do_not_disturb_the_run(
         join(keyed, load_scenario(scenario, {"pu.arrival_rate": 0.4}))
     with monkeypatch.context() as newer:
         newer.setattr(wire, "VERSION", 77)
-        newer.setattr("overheard.bench.link.VERSION", 77)
+        newer.setattr("overheard.running.radios.link.VERSION", 77)
         with pytest.raises(RunError, match=r"protocol .*1\b.* 77"):
             join(keyed)
 

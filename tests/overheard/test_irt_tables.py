@@ -336,7 +336,8 @@ def test_a_reversed_item_is_named_above_every_result_and_can_be_turned(tmp_path)
 
 
 def test_the_table_the_plot_and_the_json_name_the_same_dif_items():
-    from overheard.reporting import irt_figures, irt_tables
+    from overheard.irt_report import figures as irt_figures
+    from overheard.irt_report import tables as irt_tables
 
     generator, dif = np.random.default_rng(0), np.linspace(-1, 1, 20)
     abilities = generator.normal(0, 1, (400, 1)) - np.outer(np.arange(400) % 2, dif)

@@ -7,8 +7,8 @@ import pytest
 from learning.access.agent import Agent
 from mac.protection.guard import MAX_CREDIT
 from overheard import run
+from overheard.resolving.load import layers_of, load_scenario
 from overheard.running.simulation import all_agents, simulate
-from overheard.scenario.load import layers_of, load_scenario
 
 FAR_APART = {"links.su-tx.pu-rx.path_loss_db": 130, "links.pu-tx.su-rx.path_loss_db": 130}
 UNGUARDED = {"guard.enabled": False}

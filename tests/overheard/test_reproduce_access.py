@@ -14,8 +14,8 @@ from overheard.reproduce.access.claims import claims
 from overheard.reproduce.access.measure import FULL, Effort, Measurements
 from overheard.reproduce.access.policy import PolicyWatcher
 from overheard.reproduce.verdicts import Estimate
+from overheard.resolving.load import load_scenario
 from overheard.running.simulation import Simulation, all_agents
-from overheard.scenario.load import load_scenario
 
 TINY = Effort((0.0, 0.6, 0.9), 100, {"Q-learning": 3, "DQN": 2, "DDPG": 2, "greedy": 2})
 

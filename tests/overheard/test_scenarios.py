@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from overheard import InputError, Scenario, load_scenario, run
+from overheard.resolving.load import parse_assignments
 from overheard.scenario.keys import keys_of
-from overheard.scenario.load import parse_assignments
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples/scenarios").glob("*.toml"))
 KEYS = list(keys_of(Scenario))

@@ -14,8 +14,8 @@ import overheard as api
 from mac.secondary import SuTransmitter
 from mac.slot_plan import SlotPlan
 from overheard import Run, RunError
-from overheard.exams.program import Program
-from overheard.exams.protocol import Fault
+from overheard.wiring.candidates.program import Program
+from overheard.wiring.candidates.protocol import Fault
 from sim_backend.iq.channel import IqChannel
 from sim_backend.slot.channel import SlotChannel
 

@@ -7,7 +7,7 @@ import pandas as pd
 from commands import overheard_json
 
 from overheard import Run, irt, load_scenario, run, write_report
-from overheard.bench.rig import rig_of
+from overheard.wiring.radios.rig import rig_of
 
 STORED = Path(__file__).parent / "stored"
 

@@ -12,10 +12,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from overheard import Sweep, load_scenario, run, sweep, write_report
-from overheard.reporting.sweep_report import write_sweep_report
+from overheard.intervals import interval
 from overheard.reproduce.verdicts import Estimate
-from overheard.sweeping.intervals import interval
 from overheard.sweeping.plan import Plan, Point
+from overheard.sweeping.report import write_sweep_report
 
 
 def texts_in_figures(page):

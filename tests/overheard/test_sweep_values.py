@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from overheard import InputError
-from overheard.sweeping.intervals import interval
+from overheard.intervals import interval
 from overheard.sweeping.plan import make_plan
 from overheard.sweeping.vary import parse_vary, plain_vary
 

@@ -16,10 +16,10 @@ from scipy import stats
 from sweeps import Arrivals, eventually, is_gone, starts, untimed, waiting_agent
 
 from overheard import InputError, load_scenario, run
-from overheard.reporting.sweep_report import write_sweep_report
 from overheard.sweeping.grid import run_grid
 from overheard.sweeping.jobs import make_jobs
 from overheard.sweeping.plan import make_plan
+from overheard.sweeping.report import write_sweep_report
 from overheard.sweeping.results import Sweep
 from overheard.sweeping.store import opened
 from overheard.sweeping.sweep import SweepError, sweep

@@ -5,7 +5,7 @@ from commands import overheard, overheard_json
 from reference import HYBRID
 
 from overheard.bounds import outside_the_model, theory
-from overheard.scenario.load import layers_of, load_scenario
+from overheard.resolving.load import layers_of, load_scenario
 
 
 def test_the_command_reads_a_file_and_overrides(tmp_path):

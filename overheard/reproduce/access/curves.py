@@ -8,7 +8,7 @@ from learning.access.baselines import nack_backoff_access
 from learning.access.model import AccessModel
 from learning.access.theory import memoryless
 from overheard.reproduce.access import true_queue
-from overheard.scenario.load import load_scenario
+from overheard.resolving.load import load_scenario
 
 REWARD_WEIGHTS = (1, 2, 10, 50, 100)
 COLLISION_WEIGHTS = (0, 0.5, 1, 2)

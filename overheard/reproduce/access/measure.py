@@ -10,7 +10,7 @@ from overheard.record.block import Array
 from overheard.record.summary import Summary
 from overheard.reproduce.access.curves import CURVES, SYSTEMS, Curve, model_of
 from overheard.reproduce.access.policy import PolicyWatcher
-from overheard.scenario.load import load_scenario
+from overheard.resolving.load import load_scenario
 from overheard.scenario.model import Scenario
 from overheard.sweeping.grid import run_grid
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from overheard.reporting.page import Section, Table, figure_style, write_page
-from overheard.reporting.sweep_bands import plot_band, save_figure
+from overheard.intervals import interval
+from overheard.pages.bands import plot_band, save_figure
+from overheard.pages.page import Section, Table, figure_style, write_page
 from overheard.reproduce.access.claims import RULE
 from overheard.reproduce.access.curves import CURVES, FIGURES, Plot
 from overheard.reproduce.access.measure import Measurements
 from overheard.reproduce.folder import REPORT
 from overheard.reproduce.verdicts import Claim
-from overheard.sweeping.intervals import interval
 from overheard.tables import save_csv
 
 _CURVE_COLUMNS = ("curve", "arrival_rate", "su_throughput", "low", "high", "seeds")

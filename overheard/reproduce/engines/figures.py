@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from learning.engines.costs import Floats
 from learning.engines.panel import PANEL
-from overheard.reporting.page import COLOURS, Table
+from overheard.pages.page import COLOURS, Table
 from overheard.reproduce.engines import published, tables
 from overheard.reproduce.engines.grading import Grading, item_name
 from overheard.reproduce.engines.measure import FAMILIES, Answers

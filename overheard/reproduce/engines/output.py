@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from overheard.reporting.page import Section, Table, figure_style, write_page
-from overheard.reporting.sweep_bands import save_figure
+from overheard.pages.bands import save_figure
+from overheard.pages.page import Section, Table, figure_style, write_page
 from overheard.reproduce.engines import tables
 from overheard.reproduce.engines.claims import RULE, listed
 from overheard.reproduce.engines.figures import draw_all

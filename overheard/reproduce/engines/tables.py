@@ -7,7 +7,7 @@ import numpy as np
 from learning.engines.engine import Setting, Weights
 from learning.engines.panel import PANEL
 from overheard.errors import RunError
-from overheard.reporting.page import Table
+from overheard.pages.page import Table
 from overheard.reproduce.engines import published
 from overheard.reproduce.engines.claims import listed
 from overheard.reproduce.engines.grading import OTHER_SCORINGS, Grading, grade, item_name

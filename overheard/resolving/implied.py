@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from overheard.errors import InputError
-from overheard.scenario.conditions import agent_takes
+from overheard.resolving.conditions import agent_takes
 from overheard.scenario.keys import flatten
 from overheard.scenario.model import MAX_SLOTS, MacSettings, RunSettings, Scenario, validate_tables
 from overheard.scenario.nesting import Tables, assign

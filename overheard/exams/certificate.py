@@ -23,7 +23,7 @@ def embedded_record(page: str) -> str | None:
 
 def render_certificate(exam: Exam) -> str:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("overheard.reporting"),
+        loader=jinja2.PackageLoader("overheard.exams"),
         autoescape=True,
         trim_blocks=True,
         keep_trailing_newline=True,

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from overheard.reporting.page import COLOURS
+from overheard.pages.page import COLOURS
 from psychometrics.arrays import Floats
 from psychometrics.curves import Curves
 from psychometrics.inference import MODERATE_DIF

@@ -16,7 +16,7 @@ from overheard.files import write_whole
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
-_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("overheard.reporting"), autoescape=True)
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("overheard.pages"), autoescape=True)
 
 
 @dataclass(frozen=True)

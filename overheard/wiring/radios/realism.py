@@ -7,9 +7,9 @@ from typing import Any
 from hw_configs.safety import duty_cycle_cap
 from mac.radio_port import Baseband
 from mac.slot_plan import SlotPlan
-from overheard.bench.rig import Rig
 from overheard.scenario.model import Scenario, SensingSettings
 from overheard.wiring import network
+from overheard.wiring.radios.rig import Rig
 from radio.streaming.limits import DUTY_WINDOW_SAMPLES
 from radio.units import TX_FULL_SCALE_DBM, samples_in
 from sim_backend.iq.dropouts import DropoutStates

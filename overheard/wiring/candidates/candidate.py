@@ -12,10 +12,10 @@ import numpy as np
 
 from learning.engines.engine import Engine, Measurement, Setting, Task
 from overheard.errors import InputError
-from overheard.exams import protocol
-from overheard.exams.program import Program
-from overheard.exams.protocol import CannotRun, Fault, Reply
 from overheard.inputs.names import EXEC, split_command
+from overheard.wiring.candidates import protocol
+from overheard.wiring.candidates.program import Program
+from overheard.wiring.candidates.protocol import CannotRun, Fault, Reply
 
 TASK_TIME_S = 5.0
 START_TIME_S = 10.0
@@ -25,7 +25,15 @@ def command_of(name: str, options: Mapping[str, Any] | None = None) -> list[str]
     """Refuses a program that does not exist."""
     if name.startswith(EXEC):
         return split_command(name)
-    return [sys.executable, "-P", "-u", "-m", "overheard.exams.host", name, json.dumps(dict(options or {}))]
+    return [
+        sys.executable,
+        "-P",
+        "-u",
+        "-m",
+        "overheard.wiring.candidates.host",
+        name,
+        json.dumps(dict(options or {})),
+    ]
 
 
 def is_bare_program(name: str) -> bool:

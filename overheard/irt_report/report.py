@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from overheard.reporting import irt_figures, irt_tables
-from overheard.reporting.page import Section, Table, figure_style, write_page
+from overheard.irt_report import figures as irt_figures
+from overheard.irt_report import tables as irt_tables
+from overheard.pages.page import Section, Table, figure_style, write_page
 from psychometrics.comparison import Comparison
 from psychometrics.results import Fit
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from overheard.reporting.page import figure_style
+from overheard.pages.page import figure_style
 from overheard.tables import write_csv
 from radio.atomic import replacing
 

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 
 from mac.logs import COLUMNS
-from overheard.bench import realism
-from overheard.bench.rig import Rig
 from overheard.errors import InputError
 from overheard.record.block import AIRED_POWER, row_dtype
 from overheard.record.reader import Run
@@ -14,6 +12,8 @@ from overheard.record.writer import RecordWriter
 from overheard.running import notes
 from overheard.scenario.model import Scenario
 from overheard.wiring.network import slot_plan
+from overheard.wiring.radios import realism
+from overheard.wiring.radios.rig import Rig
 
 BENCH_COPY = "bench.toml"
 

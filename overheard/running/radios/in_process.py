@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 from mac.tuning import Tuner
-from overheard.bench.radio_node import RadioNode
-from overheard.bench.rig import Rig
-from overheard.bench.virtual import Served
+from overheard.running.radios.radio_node import RadioNode
 from overheard.scenario.model import Scenario
+from overheard.wiring.radios.rig import Rig
+from overheard.wiring.radios.virtual import Served
 from radio.streaming.threads import in_threads
 
 

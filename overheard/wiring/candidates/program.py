@@ -12,8 +12,8 @@ from io import FileIO
 from pathlib import Path
 
 from overheard.children import Child, all_end, stop
-from overheard.exams.protocol import CannotRun, Fault, Lines
 from overheard.processes import users_code
+from overheard.wiring.candidates.protocol import CannotRun, Fault, Lines
 
 MAX_OUTPUT_BYTES = 1 << 20  # for one task, the replies themselves aside
 

@@ -8,8 +8,6 @@ from typing import Any
 
 from mac.logs import node_name
 from mac.tuning import Tuner
-from overheard.bench.radios import require_drivers, streaming
-from overheard.bench.rig import Rig
 from overheard.errors import RunError
 from overheard.record.reader import Run
 from overheard.running.station import Station
@@ -17,6 +15,8 @@ from overheard.scenario.model import AgentSettings, Scenario
 from overheard.wiring import network
 from overheard.wiring.agents import agent_class
 from overheard.wiring.blame import blaming
+from overheard.wiring.radios.rig import Rig
+from overheard.wiring.radios.transmitting import require_drivers, streaming
 from overheard.wiring.stalls import GRACE_S
 from radio.frontend import FrontEndError
 from radio.streaming.shared import RadioFrontEnd, SharedRadio

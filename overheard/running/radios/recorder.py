@@ -12,15 +12,15 @@ from typing import Any
 
 import zmq
 
-from overheard.bench import link
-from overheard.bench.record import RowStore
-from overheard.bench.rig import rig_of
-from overheard.bench.samples import SampleStore
-from overheard.bench.virtual import radios_served
 from overheard.errors import InputError, RunError
 from overheard.record.writer import RecordWriter
+from overheard.running.radios import link
+from overheard.running.radios.record import RowStore
+from overheard.running.radios.samples import SampleStore
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
+from overheard.wiring.radios.rig import rig_of
+from overheard.wiring.radios.virtual import radios_served
 from radio.streaming.threads import without_long_pauses
 from sim_backend.zmq_link import sockets, wire
 from sim_backend.zmq_link.waiting import SPEAK_AFTER_S, Announcer, listed

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from overheard.bench.drivers import load_driver
 from overheard.lease import TICK_S, Holder, Terms, leased
 from overheard.processes import a_parent_is_stopped, is_stopped
+from overheard.wiring.radios.drivers import load_driver
 from radio.devices.contract import RadioError
 from radio.devices.drivers import open_radio
 

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from overheard.inputs import names
+from overheard.pages.bands import plot_band, plot_bars, save_figure
+from overheard.pages.column import COLUMN_INCHES
+from overheard.pages.page import COLOURS, Section, Table, figure_style, write_page
 from overheard.record.metrics import PREFIX
-from overheard.reporting.column import COLUMN_INCHES
-from overheard.reporting.page import COLOURS, Section, Table, figure_style, write_page
-from overheard.reporting.sweep_bands import plot_band, plot_bars, save_figure
 from overheard.sweeping.plan import Point
 from overheard.sweeping.results import (
     CURVE_FIGURES,

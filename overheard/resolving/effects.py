@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from overheard.inputs.names import is_plugin, label
-from overheard.scenario import conditions as when
+from overheard.resolving import conditions as when
 from overheard.scenario.keys import shown
 from overheard.scenario.model import Scenario
 from overheard.scenario.requests import Request, requests

@@ -1,12 +1,12 @@
 """All that can be found wrong with a run on radios before anything transmits."""
 
 from hw_configs.radios import radio_faults
-from overheard.bench import realism
-from overheard.bench.radios import require_arming, require_drivers
-from overheard.bench.rig import Rig, rig_of
 from overheard.errors import InputError
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
+from overheard.wiring.radios import realism
+from overheard.wiring.radios.rig import Rig, rig_of
+from overheard.wiring.radios.transmitting import require_arming, require_drivers
 
 
 def feasible_rig(scenario: Scenario) -> Rig:

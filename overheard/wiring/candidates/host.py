@@ -1,4 +1,4 @@
-"""Serves an engine's class over the protocol: `python -m overheard.exams.host FILE.py:Class OPTIONS`."""
+"""Serves an engine's class over the protocol: `python -m overheard.wiring.candidates.host FILE.py:Class OPTIONS`."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import numpy as np
 
 from learning.engines.engine import Measurement, Setting, Task
 from overheard.errors import InputError
-from overheard.exams.protocol import GREETING
+from overheard.wiring.candidates.protocol import GREETING
 from overheard.wiring.engines import engine_maker
 from overheard.wiring.plugins import describe
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
-from overheard.bench.rig import Rig
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
 from overheard.wiring.blame import blaming
+from overheard.wiring.radios.rig import Rig
 from sim_backend.network import Epoch, Link, Network, Node
 from sim_backend.presets import pluto_node
 from sim_backend.virtual.air import Air

@@ -11,14 +11,14 @@ from typing import Final
 
 import zmq
 
-from overheard.bench.radio_node import RadioNode
-from overheard.bench.radios import require_arming
-from overheard.bench.rig import Rig, rig_of
 from overheard.errors import InputError, RunError
 from overheard.record.reader import Run
+from overheard.running.radios.radio_node import RadioNode
 from overheard.scenario.hardware import HardwareSettings
 from overheard.scenario.model import Scenario
 from overheard.wiring import network
+from overheard.wiring.radios.rig import Rig, rig_of
+from overheard.wiring.radios.transmitting import require_arming
 from radio.streaming.threads import in_threads
 from sim_backend.zmq_link import sockets
 from sim_backend.zmq_link.waiting import SPEAK_AFTER_S, Announcer

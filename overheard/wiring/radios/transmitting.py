@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from hw_configs.radios import tuned
 from hw_configs.safety import duty_cycle_cap
-from overheard.bench import arming
-from overheard.bench.drivers import load_driver
-from overheard.bench.permit import permit, permit_on_virtual_time
-from overheard.bench.rig import Rig
 from overheard.errors import InputError
+from overheard.wiring.radios.drivers import load_driver
+from overheard.wiring.radios.permit import permit, permit_on_virtual_time
+from overheard.wiring.radios.rig import Rig
+from radio.devices import arming
 from radio.devices.contract import RadioError
 from radio.devices.drivers import TIMEOUT_S
 from radio.streaming.limits import TransmitLimits

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from overheard.reporting.page import figure_style
-from overheard.sweeping.intervals import interval
+from overheard.intervals import interval
+from overheard.pages.page import figure_style
 from radio.atomic import replacing
 
 

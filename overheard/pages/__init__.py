@@ -1,0 +1,1 @@
+"""What every HTML page and figure is made with."""

@@ -1,0 +1,1 @@
+"""From a file and overrides to a scenario in which every key is possible and has an effect."""

@@ -1,0 +1,1 @@
+"""Back end `hardware`: a radio's process, and the recorder that all of them report to."""

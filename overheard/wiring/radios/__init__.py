@@ -1,0 +1,1 @@
+"""From a scenario and a bench file to radios that may transmit."""
