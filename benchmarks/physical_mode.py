@@ -5,7 +5,7 @@ import numpy as np
 from mac.slot_plan import Setting
 from mac.tuning import Burst
 from overheard import load_scenario
-from overheard.running.live_link import live_link
+from overheard.running.backends.registry import backend_of
 from overheard.wiring.network import slot_plan
 from radio.error_tables import threshold_db
 from radio.modem.layout import ORDERS
@@ -25,7 +25,7 @@ CHANNELS = [
 def thresholds_db(backend: str, keys: dict[str, object], cases: list[tuple[int, int]]) -> np.ndarray:
     scenario = load_scenario(LONE_SU | {"run.backend": backend, "run.slots": 10**6} | keys)
     plan, found = slot_plan(scenario), []
-    with live_link(scenario) as send:
+    with backend_of(scenario).live_link() as send:
         for order, frame_bytes in cases:
             levels_db, errors = threshold_db(order, frame_bytes) + STEPS_DB, []
             for level_db in levels_db:

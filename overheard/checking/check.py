@@ -95,7 +95,7 @@ def _conditions(scenario: Scenario, is_whole: bool, needs_iq: bool) -> list[tupl
 def _try(kind: type[Agent], scenario: Scenario, conditions: list[tuple[str, bool]], report: Report) -> None:
     make_agent(kind, scenario)
     check_engine(scenario)
-    if scenario.run.backend == "slot" and not scenario.pu.is_own_class:  # which has a check of its own
+    if not scenario.backend.has_samples and not scenario.pu.is_own_class:  # which has a check of its own
         Simulation(scenario)
     passed: dict[tuple[str, bool], Trial] = {}
     faults: dict[str, Finding] = {}

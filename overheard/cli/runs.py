@@ -57,7 +57,7 @@ def run(
         finished = launch(resolved, out, progress=True, live=live, repeat=_repeat(options))
     written = {}
     # On slot the report would take longer than the run.
-    if with_report or (with_report is None and resolved.run.backend != "slot"):
+    if with_report or (with_report is None and resolved.backend.has_samples):
         from overheard.reporting.run_report import write_report
 
         with signs_of_life("report"):
@@ -94,7 +94,7 @@ def node(
     Example: overheard node su-tx examples/scenarios/arq.toml
     """
     from mac.logs import ROLES, node_name
-    from overheard.running.node import run_node
+    from overheard.running.launch import run_node
     from overheard.wiring.loading import loading_once
 
     resolved = _by_hand(options)
@@ -180,7 +180,7 @@ def _by_hand(options: RunOptions) -> "Scenario":
     if options.backend == "slot":
         raise InputError("back end slot runs in one process; use overheard run")
     resolved = options.load()
-    return options._replace(backend="zmq").load() if resolved.run.backend == "slot" else resolved
+    return options._replace(backend="zmq").load() if not resolved.backend.has_samples else resolved
 
 
 def _keyed(address: str | None, keys: Path | None) -> str | None:

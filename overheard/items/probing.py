@@ -18,8 +18,8 @@ from mac.tuning import Burst, Transmission
 from overheard.errors import RunError
 from overheard.items.banks import BACKENDS, one_of
 from overheard.items.testbed import item_scenario, sent_power_dbm
-from overheard.running import live_link
-from overheard.running.live_link import Send
+from overheard.running.backends.registry import backend_of
+from overheard.running.handover import Send
 from overheard.wiring.network import slot_plan
 from radio.seeding import stream
 
@@ -44,13 +44,13 @@ def prober(
             f"item {item.number} has the formula's answer key; take it from the bank for {backend}"
         )
     scenario = item_scenario(item, backend.lower(), int(rng.integers(1 << 62)), overrides)
-    with live_link.live_link(scenario) as send:
+    with backend_of(scenario).live_link() as send:
         yield partial(_live_probe, item, slot_plan(scenario), send)
 
 
 def unrealisable(item: Item, overrides: Mapping[str, Any] | None) -> str | None:
     """Why the bench that `overrides` names in `hardware.bench` cannot give this item. None if it can."""
-    return live_link.unrealisable(item_scenario(item, "hardware", 0, overrides))
+    return backend_of(item_scenario(item, "hardware", 0, overrides)).unrealisable()
 
 
 def _live_probe(item: Item, plan: SlotPlan, send: Send, setting: Setting) -> Measurement:

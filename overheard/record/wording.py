@@ -11,9 +11,7 @@ from overheard.scenario.model import Scenario
 def medium(scenario: Scenario) -> str:
     """The back end, or on radios the bench, so that virtual ones do not pass for hardware."""
     bench = scenario.hardware.bench
-    return (
-        f"bench {Path(bench).name}" if scenario.run.backend == "hardware" and bench else scenario.run.backend
-    )
+    return f"bench {Path(bench).name}" if scenario.backend.has_radios and bench else scenario.run.backend
 
 
 def summary_lines(summary: Summary, scenario: Scenario) -> list[tuple[str, str]]:

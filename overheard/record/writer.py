@@ -144,7 +144,7 @@ class RecordWriter:
             yield
 
     def for_child(self) -> dict[str, Any]:
-        """Options for `start_module`. The child shares the lock, which lasts until the last has ended."""
+        """Options for `Child`. The child shares the lock, which lasts until the last has ended."""
         shared = [] if self._lock is None else [self._lock.fileno()]
         return {"pass_fds": shared, "env": {LEDGER_VARIABLE: str(self.path.absolute())}}
 

@@ -93,7 +93,7 @@ class LivePage(HTTPServer):
             figure = Figure()
             figure.subplots()
         render_page(_TITLE, "", [Section("", figure=figure)])
-        if self.run.scenario.run.backend != "slot":
+        if self.run.scenario.backend.has_samples:
             from radio.modem.warmup import compile_kernels
 
             compile_kernels()

@@ -80,7 +80,7 @@ def outlasts_slot_0(scenario: Scenario, request: Request) -> bool:
 
 
 def caps_the_engine(scenario: Scenario, request: Request) -> bool:
-    on_radios = scenario.run.backend == "hardware"
+    on_radios = scenario.backend.has_radios
     return request.key == "su.power_dbm" and on_radios and scenario.engine.max_power_dbm is None
 
 

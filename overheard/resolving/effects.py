@@ -79,47 +79,47 @@ RULES = (
     # Back ends
     Rule(
         "flowgraphs",
-        lambda s, _: s.run.backend == "zmq",
+        lambda s, _: s.backend.has_broker,
         "flowgraphs need back end zmq, and not {s.run.backend}",
         _REFUSED,
     ),
     Rule(
         "record.iq",
-        lambda s, _: s.run.backend != "slot",
+        lambda s, _: s.backend.has_samples,
         "back end slot has no samples; use back end zmq",
         _REFUSED,
     ),
     Rule(
         "hardware.*",
-        lambda s, _: s.run.backend == "hardware",
+        lambda s, _: s.backend.has_radios,
         "a bench is for back end hardware, not {s.run.backend}; give --bench and no other --backend",
     ),
     Rule(
         "emulator.join_s",
-        lambda s, _: s.run.backend != "slot",
+        lambda s, _: s.backend.has_samples,
         "back end slot has no processes to wait for; use back end zmq or hardware",
     ),
     Rule(
         "nodes.*.block_samples",
-        lambda s, _: s.run.backend == "zmq",
+        lambda s, _: s.backend.has_broker,
         "only back end zmq moves samples in messages; use it",
     ),
     Rule(
         "channel.model",
-        lambda s, _: s.run.backend == "slot",
+        lambda s, _: not s.backend.has_samples,
         "on back end {s.run.backend} the modem decides what is lost; use back end slot",
     ),
     Rule(
         _LEVELS,
         lambda s, r: (
-            s.run.backend != "slot" or s.channel.model == "physical" or when.reaches_the_detector(s, r)
+            s.backend.has_samples or s.channel.model == "physical" or when.reaches_the_detector(s, r)
         ),
         "under channel.model = collision no level or flaw decides a loss; set channel.model = physical",
         _REFUSED,
     ),
     Rule(
         "links.*",
-        lambda s, r: s.run.backend != "slot" or when.is_heard_on_slot(s, r),
+        lambda s, r: s.backend.has_samples or when.is_heard_on_slot(s, r),
         "on back end slot nothing is received over that link in this scenario; use back end zmq",
         _REFUSED,
     ),

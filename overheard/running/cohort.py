@@ -21,7 +21,7 @@ _STRETCH_SLOTS = 256
 def cohort_key(scenario: Scenario) -> Hashable | None:
     """Scenarios with an equal key can advance together. None if this one would gain nothing by it."""
     name = scenario.agent.name.lower()
-    if name not in _BATCHED_AGENTS or scenario.agents or scenario.run.backend != "slot":
+    if name not in _BATCHED_AGENTS or scenario.agents or scenario.backend.has_samples:
         return None
     options = agent_options(scenario, agent_class(name)).model_dump(exclude={"reward_weight"})
     if options["training"] == "background":

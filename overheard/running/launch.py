@@ -1,24 +1,23 @@
 """A whole run, from a scenario to its directory."""
 
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from mac.logs import Role, node_name
 from overheard.errors import InputError
 from overheard.inputs.names import holding_classes, is_plugin
 from overheard.record.inputs import Repeat, watch_of
 from overheard.record.iq import annotate_saved_iq
 from overheard.record.reader import Run
-from overheard.record.writer import RecordWriter, new_record
+from overheard.record.writer import new_record
 from overheard.resolving.load import ScenarioSource, load_scenario
-from overheard.running.hub import hub
-from overheard.running.live import kept, shown, viewed
+from overheard.running.backends.registry import backend_of, process_backend_of
+from overheard.running.live import shown
 from overheard.running.rendezvous import announced, default_address
-from overheard.running.simulation import Simulation, all_agents, record_simulation
-from overheard.running.supervisor import supervise
+from overheard.running.simulation import all_agents
 from overheard.scenario.model import Scenario
 from overheard.scenario.nesting import Choice, with_plugins
 from overheard.wiring.agents import make_agents
@@ -26,9 +25,6 @@ from overheard.wiring.engines import check_engine
 from overheard.wiring.loading import loading_once
 from overheard.wiring.network import slot_plan
 from overheard.wiring.primaries import primary_user
-
-if TYPE_CHECKING:
-    from overheard.wiring.radios.rig import Rig
 
 
 def run(
@@ -74,45 +70,24 @@ def launch(
     repeat.check(scenario)
     # On slot they run themselves, with the modules that their user has imported. Other processes get copies,
     # so it is a copy that must be tried.
-    held = classes if scenario.run.backend == "slot" else None
+    held = None if scenario.backend.has_samples else classes
     with holding_classes(held), loading_once(afresh=not held), watch_of(scenario) as watch:
         # Made on every back end, so that a bad agent or checkpoint is refused before anything starts.
         agents = all_agents(scenario)
         check_engine(scenario)
         primary_user(scenario, 0)
-        simulation = Simulation(scenario) if scenario.run.backend == "slot" else None
+        backend = backend_of(scenario)
+        backend.open()
         repeat.check_start(watch.inputs)
-        rig = None
-        if scenario.run.backend == "hardware":
-            from overheard.wiring.radios.preflight import ready_rig
-
-            rig = ready_rig(scenario)
         with new_record(scenario, slot_plan(scenario), out, watch) as writer:
-            if simulation is not None:
-                with shown(writer.path, progress, live):
-                    record_simulation(simulation, agents, writer)
-            else:
-                if rig is not None:
-                    _describe(scenario, rig, writer, aloud=progress)
-                run_processes(scenario, rig, writer, progress, live)
+            backend.describe(writer, aloud=progress)
+            backend.play(agents, writer, progress, live)
     return Run(writer.path)
-
-
-def run_processes(
-    scenario: Scenario, rig: "Rig | None", writer: RecordWriter, progress: bool, live: bool
-) -> None:
-    views = viewed(writer.path, progress, live)
-    with kept(writer.path, progress):
-        if rig is None:
-            supervise(scenario.role_nodes(), writer, views=views, aloud=progress)
-        else:
-            _supervise_radios(rig, writer, views, progress)
-    annotate_saved_iq(scenario, writer.path)
 
 
 def emulate(scenario: Scenario, out: Path | None, address: str | None, on_wait: Callable[[str], None]) -> Run:
     """The emulator alone, or on radios the recorder, for roles that are started by hand."""
-    rig = None
+    backend = process_backend_of(scenario)
     with loading_once(), watch_of(scenario) as watch:
         # A file of the user's need only be on the host of the SU. If it is here too, we learn what it reads.
         for su in range(scenario.su.count):
@@ -121,42 +96,23 @@ def emulate(scenario: Scenario, out: Path | None, address: str | None, on_wait: 
                 make_agents(own, su)
         with suppress(InputError) if is_plugin(scenario.engine.name) else nullcontext():
             check_engine(scenario)
-        if scenario.run.backend == "hardware":
-            from overheard.wiring.radios.preflight import feasible_rig
-
-            rig = feasible_rig(scenario)
+        backend.plan()
         with (
-            hub(scenario, address or default_address(scenario), on_wait) as emulator,
+            backend.hub(address or default_address(scenario), on_wait) as emulator,
             announced(scenario),
             new_record(scenario, emulator.plan, out, watch) as writer,
         ):
-            if rig is not None:
-                _describe(scenario, rig, writer, aloud=True)
+            backend.describe(writer, aloud=True)
             with shown(writer.path, progress=True):
                 emulator.serve(writer)
             annotate_saved_iq(scenario, writer.path)
     return Run(writer.path)
 
 
-def _supervise_radios(
-    rig: "Rig", writer: RecordWriter, views: AbstractContextManager[None], aloud: bool
+def run_node(
+    scenario: Scenario, role: Role, index: int, address: str | None, on_wait: Callable[[str], None]
 ) -> None:
-    from hw_configs.radios import mute_all
-
-    try:
-        supervise(
-            [nodes[0] for nodes in rig.roles.values()], writer, on_radios=True, views=views, aloud=aloud
-        )
-    except BaseException:
-        # In case a node's watchdog was killed with it.
-        if rig.virtual is None:
-            mute_all(rig.bench, rig.roles)
-        raise
-
-
-def _describe(scenario: Scenario, rig: "Rig", writer: RecordWriter, aloud: bool) -> None:
-    from overheard.running.radios.record import describe_bench
-
-    describe_bench(scenario, rig, writer)
-    for caveat in Run(writer.path).manifest["hardware"]["caveats"] if aloud else ():
-        print(f"note: {caveat}", file=sys.stderr)
+    """One role that is started by hand, with any that share its radio."""
+    if node_name(role, index) not in scenario.role_nodes():
+        raise InputError(f"--index {index} needs {role[:2]}.count above {index} in the scenario")
+    process_backend_of(scenario).host([node_name(role, index)], address, on_wait, None)

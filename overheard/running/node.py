@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from mac.logs import Role, node_name
 from overheard.errors import InputError, RunError
 from overheard.record.reader import Run
 from overheard.running.rendezvous import default_address, near_miss
@@ -16,18 +15,6 @@ from sim_backend.zmq_link.frontend import ZmqFrontEnd
 from sim_backend.zmq_link.turns import take_turns
 
 
-def run_node(
-    scenario: Scenario,
-    role: Role,
-    index: int,
-    address: str | None,
-    on_wait: Callable[[str], None],
-) -> None:
-    if node_name(role, index) not in scenario.role_nodes():
-        raise InputError(f"--index {index} needs {role[:2]}.count above {index} in the scenario")
-    run_nodes(scenario, [node_name(role, index)], address, on_wait)
-
-
 def run_nodes(
     scenario: Scenario,
     names: Sequence[str],
@@ -35,12 +22,6 @@ def run_nodes(
     on_wait: Callable[[str], None],
     resumed: Run | None = None,
 ) -> None:
-    """On radios there is one name, which stands for all that share its radio."""
-    if scenario.run.backend == "hardware":
-        from overheard.running.radios.link import run_radio
-
-        run_radio(scenario, names[0], address or default_address(scenario), on_wait, resumed)
-        return
     stations = [Station(scenario, *scenario.role_nodes()[name]) for name in names]
     if resumed is not None:
         for station in stations:

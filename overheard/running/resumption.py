@@ -3,7 +3,6 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from overheard.errors import InputError
 from overheard.inputs.ledger import Ledger
@@ -11,27 +10,11 @@ from overheard.record.inputs import refuse_changed_inputs, watch_of
 from overheard.record.layout import migrate_logs
 from overheard.record.reader import Run
 from overheard.record.writer import MANIFEST, RecordWriter, installed_versions, is_claimed
-from overheard.running.launch import run_processes
-from overheard.running.live import shown
-from overheard.running.replay import check_repeats, replay
-from overheard.running.simulation import Agents, Simulation, all_agents, record_simulation
-from overheard.wiring import roles
-from overheard.wiring.agents import Answerable, watching
+from overheard.running.backends.registry import backend_of
+from overheard.running.simulation import all_agents
 from overheard.wiring.engines import check_engine
 from overheard.wiring.loading import loading_once
-from overheard.wiring.network import slot_plan
 from overheard.wiring.primaries import primary_user
-
-if TYPE_CHECKING:
-    from overheard.wiring.radios.rig import Rig
-
-# What a slot's outcome is. Readings such as the SNR count only through the decisions that they lead to.
-_OUTCOMES = {
-    "pu_tx": ["queue", "arrivals", "sent", "acked", "heard_arq"],
-    "pu_rx": ["arq", "cqi", "delivered"],
-    "su_tx": ["state", "access", "sent", "power_dbm", "modulation_order", "frame_bytes"],
-    "su_rx": ["frames"],
-}
 
 
 def resume(run_dir: Run | str | os.PathLike[str], *, progress: bool = False, live: bool = False) -> Run:
@@ -60,29 +43,18 @@ def _go_on(run: Run, writer: RecordWriter, progress: bool, live: bool) -> None:
     refuse_changed_inputs(run.path, scenario)
     with loading_once(), watch_of(scenario) as watch:
         agents = all_agents(scenario)
-        if scenario.run.backend != "slot" and any(own[0].needs_iq for own in agents):
-            raise InputError(
-                f"{run.path} cannot go on, as its agent needs the sensed IQ, which is not recorded"
-            )
         check_engine(scenario)
         primary_user(scenario, 0)
-        rig = _same_rig(run) if scenario.run.backend == "hardware" else None
-        simulation = _simulated_again(run, agents) if scenario.run.backend == "slot" else None
-        # On samples the last slot is run again, as the CQI that ended it was never logged.
-        slot = run.slots if simulation is not None else max(run.slots - 1, 0)
-        if run.manifest["versions"]["overheard"] != (version := installed_versions()["overheard"]):
-            if simulation is None:
-                _decide_again(run, agents, slot)
+        backend, version = backend_of(scenario), installed_versions()["overheard"]
+        backend.open()
+        is_ours = run.manifest["versions"]["overheard"] == version
+        slot = backend.catch_up(run, agents, is_ours)
+        if not is_ours:
             _note_the_release(run, writer, version, slot, progress)
         migrate_logs(writer, run.manifest, scenario.role_nodes())
         watch.tell(Ledger(run.path).keep)
         writer.reopen(slot)
-        if simulation is None:
-            run_processes(scenario, rig, writer, progress, live)
-        else:
-            run.rewind(slot)
-            with shown(run.path, progress, live):
-                record_simulation(simulation, agents, writer)
+        backend.play(agents, writer, progress, live)
 
 
 def _note_the_release(run: Run, writer: RecordWriter, version: str, slot: int, aloud: bool) -> None:
@@ -93,33 +65,3 @@ def _note_the_release(run: Run, writer: RecordWriter, version: str, slot: int, a
             f"{version} takes the same decisions so far, and goes on with it",
             file=sys.stderr,
         )
-
-
-def _same_rig(run: Run) -> "Rig":
-    from overheard.running.radios.record import refuse_a_changed_bench
-    from overheard.wiring.radios.preflight import ready_rig
-
-    rig = ready_rig(run.scenario)
-    refuse_a_changed_bench(run, rig)
-    return rig
-
-
-def _simulated_again(run: Run, agents: Agents) -> Simulation:
-    simulation = Simulation(run.scenario)
-    with simulation.watched():
-        for logged in run.blocks():
-            simulation.advance(agents, len(logged))
-            again = simulation.take_block()
-            for role, columns in _OUTCOMES.items():
-                check_repeats(run, getattr(again, role), getattr(logged, role), columns)
-    return simulation
-
-
-def _decide_again(run: Run, agents: Agents, slots: int) -> None:
-    """Each transmitter's own process does so too, but only once the record has been changed."""
-    for pu in range(run.scenario.pu.count):
-        replay(run, slots, roles.pu_transmitter(run.scenario, pu), [])
-    for su, own_agents in enumerate(agents):
-        role = roles.su_transmitter(run.scenario, slot_plan(run.scenario), su)
-        with watching(run.scenario, lambda: slots):
-            replay(run, slots, role, list(map(Answerable, own_agents)))

@@ -104,7 +104,7 @@ class Simulation:
 def all_agents(scenario: Scenario, kind: type[Agent] | None = None) -> Agents:
     agents = [make_agents(scenario, su, kind) for su in range(scenario.su.count)]
     for name in (type(agent).__name__ for agent, *_ in agents if agent.needs_iq):
-        if scenario.run.backend == "slot":
+        if not scenario.backend.has_samples:
             raise InputError(f"{name} needs IQ samples, which back end slot does not have; use back end zmq")
         if not scenario.sensing.enabled:
             raise InputError(f"{name} needs the sensed IQ; set sensing.enabled = true")

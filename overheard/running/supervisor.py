@@ -2,19 +2,20 @@
 
 import contextlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Self
 
+from mac.slot_plan import SlotPlan
 from overheard.children import GRACE_S, Child, Parent, all_end, ignore_signals, stop
 from overheard.errors import RunError
 from overheard.processes import can_fork, is_stopped, users_code
 from overheard.record.reader import Run
 from overheard.record.writer import RecordWriter
-from overheard.running.hub import hub
 from overheard.running.rendezvous import private_address
 from overheard.running.warmup import load_nodes
+from overheard.scenario.model import Scenario
 from overheard.wiring.blame import OUR_FAULT
 from sim_backend.zmq_link.waiting import Stopwatch
 
@@ -31,8 +32,34 @@ Works = dict[str, partial[None]]
 Views = contextlib.AbstractContextManager[None]
 
 
+class Hub(Protocol):
+    """The emulator, or on radios the recorder."""
+
+    @property
+    def plan(self) -> SlotPlan: ...
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> bool | None: ...
+
+    def serve(self, writer: RecordWriter) -> None: ...
+
+
+class Processes(Protocol):
+    """A back end, as each process of a run makes it from the scenario."""
+
+    def hub(self, address: str, on_wait: Callable[[str], None], first_slot: int = 0) -> Hub: ...
+
+    def host(
+        self, names: Sequence[str], address: str | None, on_wait: Callable[[str], None], resumed: Run | None
+    ) -> None: ...
+
+
+Kind = Callable[[Scenario], Processes]
+
+
 def supervise(
-    nodes: Iterable[str], writer: RecordWriter, views: Views, aloud: bool, on_radios: bool = False
+    kind: Kind, nodes: Iterable[str], writer: RecordWriter, views: Views, aloud: bool, on_radios: bool = False
 ) -> None:
     """The processes are forks of one that has loaded all that they share: this one, or else a new one.
 
@@ -45,8 +72,8 @@ def supervise(
         hosts.setdefault(name if is_alone else role, []).append(name)
     patience_s, shared = _MUTING_S if on_radios else _SETTLE_S, writer.for_child()
     with private_address() as address:
-        works = {"emulator": partial(_emulate, writer.path, address)}
-        works |= {host: partial(_host, names, writer.path, address) for host, names in hosts.items()}
+        works = {"emulator": partial(_emulate, kind, writer.path, address)}
+        works |= {host: partial(_host, kind, names, writer.path, address) for host, names in hosts.items()}
         try:
             if can_fork() and not on_radios:
                 _play(works, shared, patience_s, aloud, views, None)
@@ -104,7 +131,7 @@ def _watch(children: Sequence[Child]) -> None:
     raise RunError(bugs[0] if bugs else reasons[killed[0] if killed else first])
 
 
-def _emulate(run_dir: Path, address: str, parent: Parent) -> None:
+def _emulate(kind: Kind, run_dir: Path, address: str, parent: Parent) -> None:
     # Of what it waits for, the first seconds are the other processes starting up.
     def say_if_unusual(message: str) -> None:
         if "to join" not in message or "flowgraph" in message:
@@ -112,7 +139,7 @@ def _emulate(run_dir: Path, address: str, parent: Parent) -> None:
 
     try:
         run = Run(run_dir)
-        with hub(run.scenario, address, say_if_unusual, run.first_slot) as emulator:
+        with kind(run.scenario).hub(address, say_if_unusual, run.first_slot) as emulator:
             emulator.serve(RecordWriter(run_dir))
     except BaseException:
         ignore_signals()
@@ -121,13 +148,11 @@ def _emulate(run_dir: Path, address: str, parent: Parent) -> None:
         raise
 
 
-def _host(names: list[str], run_dir: Path, address: str, parent: Parent) -> None:
-    from overheard.running.node import run_nodes
-
+def _host(kind: Kind, names: list[str], run_dir: Path, address: str, parent: Parent) -> None:
     # Only on radios do nodes wait for something that the emulator's process cannot see.
     def say_if_left_out(message: str) -> None:
         if message.startswith(("waiting to hear", "starting without")):
             print(message, flush=True)
 
     parent.delay_s, run = _EMULATOR_FIRST_S, Run(run_dir)
-    run_nodes(run.scenario, names, address, say_if_left_out, run)
+    kind(run.scenario).host(names, address, say_if_left_out, run)

@@ -17,6 +17,7 @@ from mac.observation import FeedbackSystem
 from mac.slot_plan import Setting
 from overheard.errors import InputError
 from overheard.inputs.names import label
+from overheard.scenario.backends import CAPABILITIES, BackendName, Capabilities
 from overheard.scenario.engine import EngineSettings
 from overheard.scenario.hardware import HardwareSettings
 from overheard.scenario.keys import explain, flatten, matching
@@ -44,7 +45,7 @@ def _digest(data: bytes) -> str:
 
 
 class RunSettings(Settings):
-    backend: Literal["slot", "zmq", "hardware"] = "zmq"
+    backend: BackendName = "zmq"
     slots: int = Field(2000, ge=1, le=MAX_SLOTS)
     seed: int = Field(0, ge=0, lt=1 << 63)
     warmup_slots: int = Field(0, ge=0)
@@ -157,6 +158,10 @@ class Scenario(Settings):
         if isinstance(value, dict):
             return {key: self._only_what_was_set(item) for key, item in value.items()}
         return [self._only_what_was_set(item) for item in value]
+
+    @property
+    def backend(self) -> Capabilities:
+        return CAPABILITIES[self.run.backend]
 
     def as_tables(self) -> dict[str, Any]:
         """Plain data that reads back as this scenario."""

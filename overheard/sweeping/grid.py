@@ -52,9 +52,7 @@ def refuse_sharing_radios(
     """Two runs would open the same radios, and Ctrl-Z here cannot silence those of a Dask worker."""
     if cluster is None and workers in (None, 1):
         return
-    for scenario in {
-        each.hardware.bench: each for each in scenarios if each.run.backend == "hardware"
-    }.values():
+    for scenario in {each.hardware.bench: each for each in scenarios if each.backend.has_radios}.values():
         from overheard.wiring.radios.rig import rig_of
 
         if rig_of(scenario).virtual is None:

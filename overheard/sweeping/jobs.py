@@ -122,7 +122,7 @@ def _finished(
         # A plug-in may do without a file that this machine lacks, and never try to open it.
         for file in job.expected:
             watch.note(file.key, file.kind, file.path)
-        if here[0].run.backend == "slot":
+        if not here[0].backend.has_samples:
             summaries = simulate_together(here, show, count)
         else:
             summary, used = _launch(here[0], show, count)

@@ -18,7 +18,8 @@ from overheard.inputs.names import label
 from overheard.resolving.effects import Unused
 from overheard.resolving.implied import default_slots, with_choices
 from overheard.resolving.load import Layers, ScenarioSource, layers_of
-from overheard.running.simulation import Simulation, all_agents
+from overheard.running.backends.registry import backend_of
+from overheard.running.simulation import all_agents
 from overheard.scenario.keys import flatten
 from overheard.scenario.model import Scenario, validate_tables
 from overheard.scenario.nesting import choice_keys
@@ -152,18 +153,13 @@ def _try_starting(layers: Layers, inputs: Inputs) -> tuple[Scenario, dict[str, U
     scenario = layers.scenario()
     if scenario.record.iq:
         raise InputError("a sweep keeps no samples, so record.iq would be lost; use overheard run")
-    if scenario.run.backend == "hardware":
-        from overheard.wiring.radios.preflight import feasible_rig
-
-        feasible_rig(scenario)
     unused = {}
     # A plug-in that hangs fails its own runs, and not the sweep.
     with inputs.starting(scenario), suppress(StallError):
         all_agents(scenario)
         check_engine(scenario)
         primary_user(scenario, 0)
-        if scenario.run.backend == "slot":
-            Simulation(scenario)
+        backend_of(scenario).plan()
         unused = layers.unused()
     return scenario, unused
 

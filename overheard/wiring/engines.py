@@ -108,7 +108,7 @@ def max_power_dbm(scenario: Scenario) -> float:
     """On radios the SU sends no more than the fixed setting would, unless the scenario raises the cap."""
     if scenario.engine.max_power_dbm is not None:
         return scenario.engine.max_power_dbm
-    return scenario.su.power_dbm if scenario.run.backend == "hardware" else MAX_POWER_DBM
+    return scenario.su.power_dbm if scenario.backend.has_radios else MAX_POWER_DBM
 
 
 def run_task(scenario: Scenario) -> Task:

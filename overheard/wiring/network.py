@@ -28,7 +28,7 @@ def slot_plan(scenario: Scenario) -> SlotPlan:
     for part in scenario.timeline():
         given += [part.link, *(link for sinks in part.links.values() for link in sinks.values())]
     clocks_ppm = [node.clock_offset_ppm for node in nodes(scenario).values()]
-    turnaround_s, on_radios = scenario.mac.turnaround_s, scenario.run.backend == "hardware"
+    turnaround_s, on_radios = scenario.mac.turnaround_s, scenario.backend.has_radios
     if on_radios:
         from overheard.wiring.radios.rig import rig_of
 

@@ -33,7 +33,7 @@ def pu_faults(scenario: Scenario) -> Iterator[str]:
         yield "pu.mac = aloha needs pu.access, the chance that a waiting packet is sent"
     if pu.mac == "schedule":
         read_schedule(pu.schedule)
-    if pu.mac == "jammer" and scenario.run.backend == "hardware":
+    if pu.mac == "jammer" and scenario.backend.has_radios:
         yield f"pu.mac = jammer {_CANNOT_SENSE}"
     if pu.deadline_slots is not None and pu.deadline_slots < pu.count:
         yield f"pu.deadline_slots = {pu.deadline_slots} passes before the next turn of each of {pu.count} PUs"
@@ -86,7 +86,7 @@ def primary_user(scenario: Scenario, index: int) -> PrimaryUser | None:
 def own_class(scenario: Scenario) -> type[PrimaryUser]:
     pu = scenario.pu
     kind = class_in_file(pu.mac, PrimaryUser, "pu.mac")
-    if kind.senses_su and scenario.run.backend == "hardware":
+    if kind.senses_su and scenario.backend.has_radios:
         raise InputError(f"{kind.__name__} {_CANNOT_SENSE}")
     if not kind.has_queue:
         for key in ("arrival_rate", "traffic", *Limits._fields):

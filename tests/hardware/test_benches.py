@@ -11,7 +11,7 @@ from virtual_radios import bench_file, need, on_bench
 
 from hw_configs.catalogue import profiles
 from overheard import InputError, load_scenario
-from overheard.running.live_link import unrealisable
+from overheard.running.backends.registry import backend_of
 from overheard.running.radios.radio_node import RadioNode
 from overheard.wiring.network import slot_plan
 from overheard.wiring.radios.preflight import feasible_rig, ready_rig
@@ -176,14 +176,21 @@ def test_phases_follow_the_benchs_turnaround(tmp_path):
 def test_a_real_bench_says_what_it_cannot_realise(tmp_path):
     calibrated = real(tmp_path, su_link_loss_db=104, turnaround_s=0.03)
     far, fading = {"link.path_loss_db": 120}, {"link.fading": "rayleigh"}
-    assert unrealisable(on_bench(calibrated, far)) is None
-    assert "less than the bench's own 104" in unrealisable(on_bench(calibrated))
-    assert "fading" in unrealisable(on_bench(calibrated, far | fading))
-    assert "interferers" in unrealisable(
-        on_bench(calibrated, {"interferers": [{"kind": "tone", "received_dbm": -90}]})
+    assert backend_of(on_bench(calibrated, far)).unrealisable() is None
+    assert "less than the bench's own 104" in backend_of(on_bench(calibrated)).unrealisable()
+    assert "fading" in backend_of(on_bench(calibrated, far | fading)).unrealisable()
+    assert (
+        "interferers"
+        in backend_of(
+            on_bench(calibrated, {"interferers": [{"kind": "tone", "received_dbm": -90}]})
+        ).unrealisable()
     )
-    assert "calibrate" in unrealisable(on_bench(real(tmp_path)))
-    assert unrealisable(on_bench("virtual-pluto", fading)) is unrealisable(load_scenario(fading)) is None
+    assert "calibrate" in backend_of(on_bench(real(tmp_path))).unrealisable()
+    assert (
+        backend_of(on_bench("virtual-pluto", fading)).unrealisable()
+        is backend_of(load_scenario(fading)).unrealisable()
+        is None
+    )
     scenario = on_bench(calibrated, far | {"channel.p_stay_good": 0.5})
     assert [("baseband" in said) for said in caveats(scenario, rig_of(scenario))] == [True, True]
 

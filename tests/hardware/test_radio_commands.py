@@ -17,8 +17,8 @@ from mac.tuning import Burst
 from overheard import InputError, Run, load_scenario
 from overheard.bench.calibration import calibrate
 from overheard.record.slot_view import count_losses
+from overheard.running.backends.registry import backend_of
 from overheard.running.launch import launch
-from overheard.running.live_link import live_link
 from overheard.running.simulation import simulate
 from overheard.wiring.network import slot_plan
 
@@ -214,7 +214,7 @@ def test_a_live_link_on_an_armed_bench_streams_on_and_adds_path_loss_by_attenuat
     # The nodes take the radios for real ones; the air waits for them, so that a busy machine causes no slip.
     with served(bench_file(tmp_path, PAIR, block_s=0.01)) as (_, rig, radios):
         bench = as_if_real(tmp_path, rig, radios, su_link_loss_db=100, turnaround_s=0.05)
-        with live_link(on_bench(bench, keys | {"link.path_loss_db": 112})) as send:
+        with backend_of(on_bench(bench, keys | {"link.path_loss_db": 112})).live_link() as send:
             # A busy machine may spoil any one slot.
             tries = (send(Burst(Setting(17, 4, 100), max_frames=2)) for _ in range(20))
             heard = next(each for each in tries if each.frames_received is not None)

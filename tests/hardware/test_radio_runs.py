@@ -13,7 +13,7 @@ from mac.slot_plan import Setting
 from mac.tuning import Burst
 from overheard import RunError
 from overheard.exams.sitting import exam
-from overheard.running.live_link import live_link, unrealisable
+from overheard.running.backends.registry import backend_of
 from overheard.wiring.network import slot_plan
 
 PROFILES = ["virtual-pluto", "virtual-soapy"]
@@ -153,8 +153,8 @@ def test_a_change_of_path_loss_comes_at_its_slot_in_the_air_or_by_attenuation(tm
 def test_a_live_link_measures_each_burst(tmp_path, profile):
     need(profile.removeprefix("virtual-"))
     scenario = on_bench(profile, ALWAYS | {"pu.arrival_rate": 0, "mac.data_s": 0.02})
-    assert unrealisable(scenario) is None
-    with live_link(scenario) as send:
+    assert backend_of(scenario).unrealisable() is None
+    with backend_of(scenario).live_link() as send:
         good = send(Burst(Setting(5, 16, 200), max_frames=7))
         unheard = send(Burst(Setting(-30, 2, 200)))
     assert (good.frames_received, unheard.frames_received) == (7, 0)

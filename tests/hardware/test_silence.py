@@ -16,8 +16,8 @@ from mac.secondary import SuTransmitter
 from mac.slot_plan import Setting
 from mac.tuning import Burst
 from overheard import Run, RunError
+from overheard.running.backends.registry import backend_of
 from overheard.running.launch import launch
-from overheard.running.live_link import live_link
 from sim_backend.virtual.soapy import VirtualSoapy, build_module
 
 ONE_RADIO = {"radios": {"one": {"roles": ["pu-tx", "pu-rx", "su-tx", "su-rx"]}}}
@@ -156,7 +156,10 @@ def test_radios_do_not_stream_on_for_an_exam_that_hangs(tmp_path, monkeypatch, h
     if hangs == "role":
         monkeypatch.setattr(SuTransmitter, "send_data", lambda *_: time.sleep(600))
     keys = {"agent.access": [1, 1, 1], "guard.enabled": False, "emulator.stall_s": 1}
-    with armed(tmp_path, monkeypatch) as (bench, radio, aired), live_link(on_bench(bench, keys)) as send:
+    with (
+        armed(tmp_path, monkeypatch) as (bench, radio, aired),
+        backend_of(on_bench(bench, keys)).live_link() as send,
+    ):
         wait_for(lambda: aired and is_muted(radio))
         with pytest.raises(RunError, match=said):
             send(Burst(Setting(17, 4, 100)))

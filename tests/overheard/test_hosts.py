@@ -17,7 +17,7 @@ from overheard import InputError, Run, RunError
 from overheard import run as run_in_python
 from overheard.record.writer import RecordWriter
 from overheard.resolving.load import load_scenario
-from overheard.running.node import run_node
+from overheard.running.launch import run_node
 from sim_backend.zmq_link import sockets, wire
 from sim_backend.zmq_link.address import checked_address, with_keys
 from sim_backend.zmq_link.keys import create_keys

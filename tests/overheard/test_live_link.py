@@ -5,14 +5,16 @@ import pytest
 from mac.slot_plan import Setting
 from mac.tuning import Burst
 from overheard import RunError, load_scenario
-from overheard.running.live_link import live_link
+from overheard.running.backends.registry import backend_of
 
 ALWAYS = {"agent.access": [1, 1, 1], "guard.enabled": False, "mac.data_s": 0.02}
 
 
 @pytest.mark.parametrize("backend", ["slot", "zmq"])
 def test_a_burst_is_real_frames_and_its_measurement_comes_back(backend):
-    with live_link(load_scenario(ALWAYS | {"run.backend": backend, "pu.arrival_rate": 0})) as send:
+    with backend_of(
+        load_scenario(ALWAYS | {"run.backend": backend, "pu.arrival_rate": 0})
+    ).live_link() as send:
         good = send(Burst(Setting(5, 16, 200), max_frames=7))
         too_dense = send(Burst(Setting(0, 256, 200), max_frames=7))
         unheard = send(Burst(Setting(-30, 2, 200)))
@@ -26,7 +28,7 @@ def test_a_burst_is_real_frames_and_its_measurement_comes_back(backend):
 @pytest.mark.parametrize("backend", ["slot", "zmq"])
 def test_a_collision_is_known_as_one_even_with_no_arq(backend):
     busy = {"run.backend": backend, "pu.arrival_rate": 1, "mac.feedback": "cqi", "run.slots": 2}
-    with live_link(load_scenario(ALWAYS | busy)) as send:
+    with backend_of(load_scenario(ALWAYS | busy)).live_link() as send:
         lost = send(Burst(Setting(17, 4, 200)))
         assert (lost.frames_received, lost.collided) == (0, True)
         with pytest.raises(RunError, match="slots ended"):
@@ -38,7 +40,9 @@ def test_a_collision_is_known_as_one_even_with_no_arq(backend):
 )
 def test_the_slot_model_loses_as_much_to_a_converter_or_an_echo_as_the_modem_does(keys):
     def snr_db(backend, keys):
-        with live_link(load_scenario(ALWAYS | keys | {"run.backend": backend, "pu.arrival_rate": 0})) as send:
+        with backend_of(
+            load_scenario(ALWAYS | keys | {"run.backend": backend, "pu.arrival_rate": 0})
+        ).live_link() as send:
             return send(Burst(Setting(2, 4, 200))).snr_db
 
     modelled, measured = (snr_db(backend, {}) - snr_db(backend, keys) for backend in ("slot", "zmq"))

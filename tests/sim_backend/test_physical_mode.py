@@ -6,7 +6,7 @@ from sampling import binomial_error
 from mac.slot_plan import Setting
 from mac.tuning import Burst
 from overheard import load_scenario
-from overheard.running.live_link import live_link
+from overheard.running.backends.registry import backend_of
 from radio.error_tables import threshold_db
 from radio.units import esn0_db
 
@@ -15,7 +15,7 @@ TOLERANCE_DB = 0.5
 
 
 def delivered_share(backend, overrides, setting, slots, frames):
-    with live_link(load_scenario(LONE_SU | overrides | {"run.backend": backend})) as send:
+    with backend_of(load_scenario(LONE_SU | overrides | {"run.backend": backend})).live_link() as send:
         received = [send(Burst(setting, frames)).frames_received or 0 for _ in range(slots)]
     return sum(received) / (slots * frames)
 

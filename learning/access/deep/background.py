@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from learning.access.agent import Agent, State
-from mac.observation import OBSERVATIONS, Arq, Cqi, Observation, Outcome, Sensed, observation_of
+from mac.observation import OBSERVATIONS, Arq, Cqi, Decision, Observation, Outcome, Sensed, observation_of
 
 MAX_BACKLOG_SLOTS = 256
 _PATIENCE_S = 30.0
@@ -38,7 +38,7 @@ class Background(Agent):
         self._failure: BaseException | None = None
         self._publish()
 
-    def act(self, seen: Observation) -> float:
+    def act(self, seen: Observation) -> float | Decision:
         return self._policy[seen.state]
 
     def learn(self, outcome: Outcome) -> None:

@@ -14,7 +14,7 @@ from learning.access.deep.network import Parameters, one_thread
 from learning.access.deep.options import DeepOptions
 from learning.access.deep.replay import ROWS, Batch, Replay
 from learning.access.reward import PricedReward, make_reward
-from mac.observation import OBSERVATIONS, Arq, Observation, Outcome
+from mac.observation import OBSERVATIONS, Arq, Decision, Observation, Outcome
 
 Draws = NDArray[np.float64]  # [learner, draw], uniform on [0, 1)
 
@@ -161,7 +161,7 @@ class DeepAgent(Agent):
             learners.restore(learner, agent.state())
         return learners
 
-    def act(self, seen: Observation) -> float:
+    def act(self, seen: Observation) -> float | Decision:
         return self._agent.act(seen)
 
     def learn(self, outcome: Outcome) -> None:

@@ -1,4 +1,4 @@
-"""Serves an engine's class over the protocol: `python -m overheard.wiring.candidates.host FILE.py:Class OPTIONS`."""
+"""Serves an engine's class over the protocol. Its arguments are FILE.py:Class and the options as JSON."""
 
 import json
 import os
