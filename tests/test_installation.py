@@ -65,7 +65,7 @@ def test_a_file_in_place_of_the_folder_is_named(tmp_path):
     done = overheard("examples", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (
         2,
-        "error: cannot write examples/agents/counting.py: Not a directory\n",
+        "error: cannot write examples/agents/adapting.py: Not a directory\n",
     )
 
 

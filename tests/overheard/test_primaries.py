@@ -104,14 +104,14 @@ def test_q_aloha_shares_the_channel_as_its_closed_form_says(q):
 
 
 def test_a_schedule_loops_and_an_agent_that_knows_it_fills_the_channel():
-    pattern = [1, 1, 0, 0, 1, 0, 0, 0, 1, 0]
+    pattern = [0] * 10 + [1] * 10
 
     class Informed(Agent):
         def act(self, seen):
-            return 1.0 - pattern[seen.slot % 10]
+            return 1.0 - pattern[seen.slot % 20]
 
     block = block_of(TDMA, 200, Informed)
-    assert block.pu_delivered.tolist() == pattern * 20
+    assert block.pu_delivered.tolist() == pattern * 10
     assert (block.pu_delivered ^ block.su_delivered).all()
     assert sending(0, TDMA, 200)["pu_mean_delay_slots"] == 1
 
