@@ -35,8 +35,9 @@ class Guard:
     Without credit it is silent. Where it must send to learn more, it tries after ever longer pauses.
     """
 
-    def __init__(self, system: FeedbackSystem, retry_limit: float = math.inf) -> None:
-        """`retry_limit` is the PU's."""
+    def __init__(self, system: FeedbackSystem, retry_limit: float = math.inf, heeds_cqi: bool = True) -> None:
+        """`retry_limit` is the PU's, and `heeds_cqi` says that it is silent after a bad CQI."""
+        self._free_cqi = _BAD if heeds_cqi else None
         self.credit = FIRST_CREDIT
         self.fades = Fades()  # those that no CQI announced
         self.harm = Harm()
@@ -52,7 +53,7 @@ class Guard:
     def allows(self, seen: Observation) -> bool:
         if self._missed_slots >= MAX_MISSED_SLOTS:
             return False
-        if seen.cqi is _BAD:
+        if seen.cqi is self._free_cqi:
             return True
         harm = self.harm
         if harm.own_loss and self._busy_slots > _LONG_BUSY_SLOTS and not self._slot % CONTROL_PERIOD_SLOTS:
@@ -66,11 +67,11 @@ class Guard:
         self._slot = slot = self._slot + 1
         if arq is _MISSED or arq is _HIDDEN:
             self._missed_slots = self._missed_slots + 1 if arq is _MISSED else 0
-            if outcome.sent and outcome.seen.cqi is not _BAD:
+            if outcome.sent and outcome.seen.cqi is not self._free_cqi:
                 self._judge_by_lead_in(outcome)
             return
         self._missed_slots = 0
-        if outcome.seen.cqi is self._good_cqi:
+        if outcome.seen.cqi is self._good_cqi or self._free_cqi is None:
             if slot == self._retry_slot:
                 self._count_retry(arq is _NONE)
             if arq is _NONE:

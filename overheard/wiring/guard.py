@@ -1,5 +1,7 @@
 """The guards of one SU."""
 
+import math
+
 from mac.observation import Observation, Outcome
 from mac.protection.delay import DelayGuard
 from mac.protection.guard import Guard
@@ -22,14 +24,15 @@ def _guard(scenario: Scenario) -> Protector:
         return DelayGuard(system, cap_slots / pu.count, pu.is_bernoulli)
     retry_limit = pu.retry_limit if has_queue(scenario) else 0
     spare_stalls = _spare_stalls(scenario)
+    guard = Guard(system, math.inf if retry_limit is None else retry_limit, heeds_cqi=pu.mac == "arq")
     if retry_limit is None and spare_stalls is None:
-        return Guard(system)
+        return guard
     loss_guard = LossGuard(
         scenario.guard.max_pu_loss / scenario.su.count, retry_limit, spare_stalls, pu.mac == "jammer"
     )
     if retry_limit == 0 or spare_stalls is not None:  # collisions cannot make such a queue grow without end
         return loss_guard
-    return _Both(Guard(system, retry_limit or 0), loss_guard)
+    return _Both(guard, loss_guard)
 
 
 def _spare_stalls(scenario: Scenario) -> int | None:

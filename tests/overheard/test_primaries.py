@@ -112,7 +112,7 @@ def test_a_schedule_loops_and_an_agent_that_knows_it_fills_the_channel():
 
     block = block_of(TDMA, 200, Informed)
     assert block.pu_delivered.tolist() == pattern * 10
-    assert (block.pu_delivered ^ block.su_delivered).all()
+    assert (block.pu_delivered ^ block.su_delivered)[1:].all()  # the guard waits for the first feedback
     assert sending(0, TDMA, 200)["pu_mean_delay_slots"] == 1
 
 
@@ -170,6 +170,12 @@ def test_a_pu_that_is_silent_with_a_full_queue_stays_stable(keys):
     scenario = scenario_of(keys | {"pu.arrival_rate": 0.5}, 10_000)
     summary = simulate(scenario, all_agents(scenario, AlwaysSends))
     assert summary["pu_final_queue"] < 100 and summary["pu_protected"]
+
+
+def test_a_bad_cqi_is_no_free_slot_if_the_pu_sends_regardless():
+    # At 5.5 dB most pilots read as bad, and nearly every packet arrives.
+    scenario = scenario_of({"pu.access": 0.9, "mac.feedback": "hybrid", "pu.path_loss_db": 125.5}, 1000)
+    assert simulate(scenario, all_agents(scenario, AlwaysSends))["pu_final_queue"] < 40
 
 
 def test_an_su_returns_to_a_channel_that_the_pu_has_left():
