@@ -53,6 +53,8 @@ class AccessEnv(gymnasium.Env[Features, Any]):
         self.scenario = load_scenario(
             scenario, {**(overrides or {}), "run.backend": "slot"}, used=["agent.reward_weight"]
         )
+        for key in {"agent.name", "agent.access", "agent.checkpoint"} & set(overrides or {}):
+            raise InputError(f"{key} has no effect, as your actions take the agent's place; leave it out")
         if self.scenario.su.count > 1:
             raise InputError(f"the environment seats one SU, but su.count = {self.scenario.su.count}")
         self._continuous = continuous

@@ -155,6 +155,11 @@ def test_an_action_outside_the_space_is_refused(continuous, action):
         env.step(action)
 
 
+def test_an_agent_is_refused_as_the_learner_takes_its_place():
+    with pytest.raises(InputError, match=r"agent\.name has no effect"):
+        AccessEnv(None, {"agent.name": "silent"})
+
+
 def test_a_step_past_the_end_asks_for_a_reset():
     env = AccessEnv(None, {"run.slots": 5})
     play(env, lambda _: 0)
