@@ -1,5 +1,6 @@
 """One slot in words: what each node sent, heard and decided, and why frames were lost."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -25,15 +26,6 @@ _SPOILED, _COLLISION, _RIVAL = (
 )
 _CLIPPED, _UNHEARD, _WEAK = "the receiver clipped", "no header was decoded", "too little SNR for the setting"
 _HIDDEN_PU = "missed the PU's pilot, so with CQI alone no slot could be known to be free"
-# By the `unheard` column.
-_INVALID = np.array(
-    [
-        f"made the slot invalid, as it did not hear {' or '.join(roles)}"
-        if (roles := [role for bit, role in enumerate(ROLES) if unheard >> bit & 1])
-        else "made the slot invalid, as its host was late or it had lost the beacon"
-        for unheard in range(1 << len(ROLES))
-    ]
-)
 
 
 def describe_slot(run: Run, slot: int) -> dict[str, Any]:
@@ -61,11 +53,15 @@ def count_losses(run: Run) -> list[dict[str, Any]]:
     plan = slot_plan(run.scenario)
     found: dict[tuple[str, str], dict[str, Any]] = {}
     for block in run.blocks():
-        for sender, causes in (*_causes(block, plan).items(), *_misses(block, run.scenario)):
-            for cause in map(str, np.unique(causes[causes != ""])):
-                slots = block.slot[causes == cause]
+        losses = (
+            (sender, str(cause), causes == cause)
+            for sender, causes in _causes(block, plan).items()
+            for cause in np.unique(causes[causes != ""])
+        )
+        for node, cause, happened in itertools.chain(losses, _misses(block, run.scenario)):
+            if len(slots := block.slot[happened]):
                 entry = found.setdefault(
-                    (sender, cause), {"node": sender, "cause": cause, "slots": 0, "first": []}
+                    (node, cause), {"node": node, "cause": cause, "slots": 0, "first": []}
                 )
                 entry["slots"] += len(slots)
                 entry["first"] += slots[: _EXAMPLES - len(entry["first"])].tolist()
@@ -99,25 +95,31 @@ def _causes(block: Block, plan: SlotPlan) -> dict[str, Array]:
     return causes
 
 
-def _misses(block: Block, scenario: Scenario) -> Iterator[tuple[str, Array]]:
-    """What each node should have heard and did not, in the form of `_causes`."""
+def _misses(block: Block, scenario: Scenario) -> Iterator[tuple[str, str, Array]]:
+    """What a node should have heard and did not: its name, the cause, and in which slots."""
     valid = ~block.invalid
     for name, (role, index) in scenario.role_nodes().items():
         rows = getattr(block, role.replace("-", "_"))[index]
-        yield name, _invalidity(rows)
+        unheard = _unheard(rows)
+        for roles in np.unique(unheard[rows["invalid"]]).tolist():
+            yield name, _invalidity(roles), rows["invalid"] & (unheard == roles)
         if role.endswith("tx"):
-            missed = valid & (rows["heard_arq"] == Arq.MISSED)
-            yield name, np.where(missed, "missed the PU receiver's feedback", "")
+            yield name, "missed the PU receiver's feedback", valid & (rows["heard_arq"] == Arq.MISSED)
         if role == "su-tx":
-            missed = valid & rows["sent"] & ~rows["heard_report"]
-            yield name, np.where(missed, "missed its receiver's report", "")
+            yield name, "missed its receiver's report", valid & rows["sent"] & ~rows["heard_report"]
         if role == "su-rx" and scenario.mac.feedback == "cqi":
-            yield name, np.where(rows["pu_hidden"], _HIDDEN_PU, "")
+            yield name, _HIDDEN_PU, rows["pu_hidden"]
 
 
-def _invalidity(rows: Array) -> Array:
-    unheard = rows["unheard"] if "unheard" in (rows.dtype.names or ()) else 0
-    return np.where(rows["invalid"], _INVALID[unheard], "")
+def _unheard(rows: Array) -> Array:
+    """A PU's transmitter waits for no one's marker, and so has no such column."""
+    return rows["unheard"] if "unheard" in (rows.dtype.names or ()) else np.zeros(len(rows), int)
+
+
+def _invalidity(unheard: int) -> str:
+    roles = " or ".join(role for bit, role in enumerate(ROLES) if unheard >> bit & 1)
+    why = f"it did not hear {roles}" if roles else "its host was late or it had lost the beacon"
+    return f"made the slot invalid, as {why}"
 
 
 def _frames_sent(rows: Array, plan: SlotPlan) -> Array:
@@ -191,4 +193,4 @@ def _overheard(arq: Arq) -> str:
 
 def _spoiled(row: np.void) -> Iterator[str]:
     if row["invalid"]:
-        yield str(_invalidity(np.array([row]))[0])
+        yield _invalidity(int(_unheard(np.array([row]))[0]))

@@ -12,6 +12,7 @@ from mac.primary import PuReceiver, PuTransmitter
 from mac.secondary import SuReceiver, SuTransmitter
 from mac.sensing import SU_HEARD_DB, LeadInSensor
 from mac.slot_plan import CONTROL_ORDER, PU_ORDER, Setting, SlotPlan, Span
+from mac.tuning import Burst
 from radio.units import power_to_db
 from sim_backend.network import Network
 from sim_backend.slot.budget import LinkBudget, Rivals
@@ -42,6 +43,8 @@ class SuPair:
     pilot: list[Hop]  # likewise
     overheard: list[Hop]  # one for each PU
     sensed: list[Hop]  # one for each PU; empty without sensing
+    burst: Burst | None = None  # the last that it sent, and the same as a rival
+    train: Rivals = ()
 
 
 class SlotChannel:
@@ -97,8 +100,10 @@ class SlotChannel:
         for su in sus:
             burst = su.tx.send_data(accesses[su.tx.index])
             if burst is not None:
-                setting, max_frames = burst
-                trains += ((su.tx.name, setting, min(self._plan.frames_that_fit(setting), max_frames)),)
+                if burst is not su.burst:
+                    setting, max_frames = su.burst = burst
+                    su.train = ((su.tx.name, setting, min(self._plan.frames_that_fit(setting), max_frames)),)
+                trains += su.train
 
         feedback = []
         for pu in pus:
@@ -108,11 +113,13 @@ class SlotChannel:
         for su in sus:
             report = self._answer_su(su, owner, next_owner, trains)
             from_owner = from_next_owner = None
-            if su.overheard[owner].arrives(slot, self._feedback_setting):
+            if (hop := su.overheard[owner]).always_arrives or hop.arrives(slot, self._feedback_setting):
                 from_owner = feedback[owner]
             if next_owner == owner:
                 from_next_owner = from_owner
-            elif su.overheard[next_owner].arrives(slot, self._feedback_setting):
+            elif (hop := su.overheard[next_owner]).always_arrives or hop.arrives(
+                slot, self._feedback_setting
+            ):
                 from_next_owner = feedback[next_owner]
             outcomes.append(su.tx.hear_feedback(from_owner, from_next_owner, report))
         self.slot = slot + 1
@@ -126,14 +133,18 @@ class SlotChannel:
                 self._air.frames[pu.tx.name] = self._packet
                 frames, snr_db, loss = pu.data.hear(slot, setting, su_trains, fragments)
                 packet = self._packet if frames == fragments else None
-            if packet is None:
+            if packet is None and (self._packet is not None or pu.lead_in.may_hear_silence):
                 lead_in = self._hears_lead_in(pu.lead_in)
                 snr_db, loss = of_lost_packet(snr_db, loss, lead_in)
-        pilot_good = pu.pilot.arrives(slot, setting) if sends_pilot else None
+        pilot_good = (pu.pilot.always_arrives or pu.pilot.arrives(slot, setting)) if sends_pilot else None
         feedback = self._air.frames[pu.rx.name] = pu.rx.answer(
             slot, lead_in, packet, pilot_good, snr_db, loss
         )
-        heard = feedback if pu.feedback.arrives(slot, self._feedback_setting) else None
+        heard = (
+            feedback
+            if pu.feedback.always_arrives or pu.feedback.arrives(slot, self._feedback_setting)
+            else None
+        )
         pu.tx.hear_feedback(slot, heard, pu.tx.senses_su and self._senses(pu.tx, su_trains))
         return feedback
 
@@ -150,7 +161,8 @@ class SlotChannel:
     def _answer_su(self, su: SuPair, owner: int, next_owner: int, su_trains: Rivals) -> Report | None:
         slot, own = self.slot, None
         heard_pu = self._hears_lead_in(su.lead_in[owner])
-        missed_pilot = not su.pilot[next_owner].arrives(slot, self._pu_setting)
+        pilot = su.pilot[next_owner]
+        missed_pilot = not (pilot.always_arrives or pilot.arrives(slot, self._pu_setting))
         rivals: Rivals = ()
         for train in su_trains:
             if train[0] == su.tx.name:
@@ -167,12 +179,12 @@ class SlotChannel:
         if report is None:
             return None
         self._air.frames[su.rx.name] = report
-        return report if su.report.arrives(slot, self._report_setting) else None
+        return report if su.report.always_arrives or su.report.arrives(slot, self._report_setting) else None
 
     def _hears_lead_in(self, hop: Hop) -> bool:
         if self._packet is None:
-            return hop.may_hear_silence and hop.arrives(self.slot, _SILENCE)
-        return hop.arrives(self.slot, self._pu_setting)
+            return hop.may_hear_silence and hop.hear(self.slot, _SILENCE).frames > 0
+        return hop.always_arrives or hop.arrives(self.slot, self._pu_setting)
 
     def _connect(self, budget: LinkBudget) -> None:
         plan, air, self._budget = self._plan, self._air, budget

@@ -124,17 +124,16 @@ class Hop:
         self._exposed = span.widened(air.plan.margin)
         self._ideal_radios = budget.has_ideal_radios(source, sink)
         self.may_hear_silence = self._physical and budget.has_tones(sink)
-        self._always_arrives: Setting | None = None
+        # Once set, a lone burst of the hop's one setting needs no further asking. A fast loop reads it first.
+        self.always_arrives = False
         self._sure: dict[Situation, Reading] = {}
         self._unsure: dict[Situation, list[_Odds] | _Trials] = {}
 
     def arrives(self, slot: int, setting: Setting) -> bool:
-        """Of a lone burst."""
-        if setting is self._always_arrives:
-            return True
+        """Of a lone burst, which on one hop always has the same setting."""
         arrived = self.hear(slot, setting).frames > 0
         if arrived and not (self._dropouts or self._may_vary) and (setting, (), 1) in self._sure:
-            self._always_arrives = setting
+            self.always_arrives = True
         return arrived
 
     def hear(self, slot: int, setting: Setting, rivals: Rivals = (), frames: int = 1) -> Reading:
