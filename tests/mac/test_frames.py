@@ -11,7 +11,9 @@ frames = st.one_of(
     st.builds(SuData, nodes),
     st.builds(Feedback, nodes, slots, st.sampled_from(list(Arq)[:4]), cqis, st.just(False)),
     st.builds(Feedback, nodes, slots, st.just(Arq.ACK), cqis, st.just(True)),
-    st.builds(Report, nodes, slots, shorts, st.floats(width=16, allow_nan=False), st.booleans(), st.booleans()),
+    st.builds(
+        Report, nodes, slots, shorts, st.floats(width=16, allow_nan=False), st.booleans(), st.booleans()
+    ),
 )
 
 
