@@ -123,6 +123,8 @@ def pack_bundle(messages: Sequence[tuple[int, bytes]]) -> list[bytes]:
 
 
 def unpack_bundle(frames: Sequence[bytes]) -> list[tuple[int, bytes]]:
+    if not frames:  # pyzmq drops the frame in whose `recv` an interrupt lands
+        raise WireError("a message that ends too soon")
     heading, *messages = frames
     if kind_of(heading) is not Kind.BUNDLE or len(heading) != _PREFIX.size + 2 * len(messages):
         raise WireError("a message that is not in Overheard's protocol")

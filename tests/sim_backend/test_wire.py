@@ -134,3 +134,8 @@ def test_a_node_and_a_scenario_load_no_numba():
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; sys.exit('numba' in sys.modules)"], check=True
     )
+
+
+def test_a_message_that_an_interrupt_cut_down_to_its_address_is_refused():
+    with pytest.raises(wire.WireError, match="ends too soon"):
+        wire.unpack_bundle([])
