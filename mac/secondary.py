@@ -19,8 +19,7 @@ from mac.observation import (
     observation_of,
 )
 from mac.slot_plan import Setting
-from mac.tuning import BadAccessError as BadAccessError
-from mac.tuning import Burst, SettingLimits, Transmission, Tuner
+from mac.tuning import BadAccessError, Burst, SettingLimits, Transmission, Tuner
 from radio.frontend import Samples
 
 # However the link fades, a PU then passes unnoticed in about one slot of this many at most.

@@ -67,9 +67,7 @@ class LossGuard:
         self._slot += 1
 
     def _deliver(self, outcome: Outcome) -> None:
-        if self._retry_limit is not None:
-            self._retry_drops += self._failures // (self._retry_limit + 1)
-        self._failures = 0
+        self._end_failures()
         self._stalls += outcome.repeat
         own_loss = self._harm.least_own_loss * outcome.sent
         self._earn(self._credit_per_delivery * (not outcome.repeat) + own_loss / (1 - own_loss))
@@ -78,11 +76,16 @@ class LossGuard:
 
     def _settle(self, overflows: int) -> None:
         """Returns the credit of the collisions beyond those that may each have cost a packet."""
+        self._end_failures()
+        self._earn(max(self._deposit - self._retry_drops - overflows, 0))
+        self._deposit = self._stalls = self._retry_drops = 0
+        self._harm.forget()
+
+    def _end_failures(self) -> None:
+        """Counts the most packets that a run of failures can have dropped."""
         if self._retry_limit is not None:
             self._retry_drops += self._failures // (self._retry_limit + 1)
-        self._earn(max(self._deposit - self._retry_drops - overflows, 0))
-        self._deposit = self._failures = self._stalls = self._retry_drops = 0
-        self._harm.forget()
+        self._failures = 0
 
     def _earn(self, amount: float) -> None:
         self.credit = min(self.credit + amount, MAX_CREDIT)

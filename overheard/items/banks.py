@@ -12,7 +12,8 @@ from learning.engines.items.field import frozen_items
 from learning.engines.items.item import Item
 from learning.engines.items.paper import paper_items
 from overheard.errors import InputError
-from overheard.resolving.load import ENGINE_DATA_S, load_scenario
+from overheard.resolving.implied import ENGINE_DATA_S
+from overheard.resolving.load import load_scenario
 from overheard.scenario.keys import flatten, nearest
 from overheard.scenario.model import Scenario
 from radio.modem.layout import ORDERS, burst_samples

@@ -8,7 +8,8 @@ from learning.engines.items.item import Item
 from learning.engines.items.link import MAX_SHIFT_DB, HiddenLink
 from overheard.items.banks import ITEM_KEYS, scenario_keys
 from overheard.resolving.load import load_scenario
-from overheard.scenario.model import MAX_SLOTS, PuSettings, Scenario
+from overheard.scenario.model import MAX_SLOTS, Scenario
+from overheard.scenario.pu import PuSettings
 from radio.units import MAX_POWER_DBM, NOISE_DBM, SAMPLES_PER_SYMBOL, db_to_power, power_to_db
 from sim_backend.network import MAX_PATH_LOSS_DB
 

@@ -126,6 +126,5 @@ class Run:
 
 def _as_text(column: np.ndarray) -> list[str]:
     values, places = np.unique(column, return_inverse=True)
-    return np.array([str(value) if value == value else "" for value in values.tolist()], object)[
-        places
-    ].tolist()
+    texts = ["" if value != value else str(value) for value in values.tolist()]  # NaN is an empty cell
+    return np.array(texts, object)[places].tolist()

@@ -9,7 +9,7 @@ from overheard.scenario.keys import nearest
 from overheard.scenario.model import Scenario
 from overheard.wiring.engines import refuse_unknown_options
 from overheard.wiring.primaries import pu_faults
-from overheard.wiring.traffic import batch_key, pu_channel_fades, slotted_trace
+from overheard.wiring.traffic import batch_key, has_unannounced_fades, slotted_trace
 from radio.modem.layout import burst_samples
 from radio.units import SAMPLE_RATE_HZ, samples_in
 
@@ -47,7 +47,7 @@ def _traffic_faults(scenario: Scenario) -> Iterator[str]:
             f"guard.max_pu_delay_slots cannot be held, as {batches} can bring several packets in one "
             "slot, and ARQ does not show how long those have waited; leave the cap out"
         )
-    if not pu.is_bernoulli and scenario.mac.feedback == "arq" and pu_channel_fades(scenario):
+    if not pu.is_bernoulli and has_unannounced_fades(scenario):
         yield (
             f"guard.max_pu_delay_slots cannot be held for pu.traffic = {pu.traffic} on a fading channel, as "
             "to ARQ alone a fade sounds like an empty queue; use mac.feedback = hybrid, or leave the cap out"

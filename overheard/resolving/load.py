@@ -13,7 +13,6 @@ from overheard.errors import InputError
 from overheard.files import read_toml
 from overheard.resolving.consistency import check_consistency
 from overheard.resolving.effects import Displaced, Unused, unused_keys
-from overheard.resolving.implied import ENGINE_DATA_S as ENGINE_DATA_S
 from overheard.resolving.implied import completed, lay_over, with_choices, without_implied
 from overheard.scenario.keys import flatten, may_be_left_out
 from overheard.scenario.model import Scenario

@@ -17,14 +17,13 @@ from overheard.resolving.load import ScenarioSource, load_scenario
 from overheard.running.backends.registry import backend_of, process_backend_of
 from overheard.running.live import shown
 from overheard.running.rendezvous import announced, default_address
-from overheard.running.simulation import all_agents
+from overheard.running.simulation import checked_agents
 from overheard.scenario.model import Scenario
 from overheard.scenario.nesting import Choice, with_plugins
 from overheard.wiring.agents import make_agents
 from overheard.wiring.engines import check_engine
 from overheard.wiring.loading import loading_once
 from overheard.wiring.network import slot_plan
-from overheard.wiring.primaries import primary_user
 
 
 def run(
@@ -73,9 +72,7 @@ def launch(
     held = None if scenario.backend.has_samples else classes
     with holding_classes(held), loading_once(afresh=not held), watch_of(scenario) as watch:
         # Made on every back end, so that a bad agent or checkpoint is refused before anything starts.
-        agents = all_agents(scenario)
-        check_engine(scenario)
-        primary_user(scenario, 0)
+        agents = checked_agents(scenario)
         backend = backend_of(scenario)
         backend.open()
         repeat.check_start(watch.inputs)

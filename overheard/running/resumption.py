@@ -11,10 +11,8 @@ from overheard.record.layout import migrate_logs
 from overheard.record.reader import Run
 from overheard.record.writer import MANIFEST, RecordWriter, installed_versions, is_claimed
 from overheard.running.backends.registry import backend_of
-from overheard.running.simulation import all_agents
-from overheard.wiring.engines import check_engine
+from overheard.running.simulation import checked_agents
 from overheard.wiring.loading import loading_once
-from overheard.wiring.primaries import primary_user
 
 
 def resume(run_dir: Run | str | os.PathLike[str], *, progress: bool = False, live: bool = False) -> Run:
@@ -42,9 +40,7 @@ def _go_on(run: Run, writer: RecordWriter, progress: bool, live: bool) -> None:
         )
     refuse_changed_inputs(run.path, scenario)
     with loading_once(), watch_of(scenario) as watch:
-        agents = all_agents(scenario)
-        check_engine(scenario)
-        primary_user(scenario, 0)
+        agents = checked_agents(scenario)
         backend, version = backend_of(scenario), installed_versions()["overheard"]
         backend.open()
         is_ours = run.manifest["versions"]["overheard"] == version

@@ -19,6 +19,8 @@ from overheard.wiring import network, roles
 from overheard.wiring.agents import checkpoint_of, checkpointing, make_agents, watching
 from overheard.wiring.blame import AgentError
 from overheard.wiring.checkpoint import checkpoint_file
+from overheard.wiring.engines import check_engine
+from overheard.wiring.primaries import primary_user
 from overheard.wiring.stalls import calls_agents
 from sim_backend.slot.channel import SlotChannel
 
@@ -108,6 +110,14 @@ def all_agents(scenario: Scenario, kind: type[Agent] | None = None) -> Agents:
             raise InputError(f"{name} needs IQ samples, which back end slot does not have; use back end zmq")
         if not scenario.sensing.enabled:
             raise InputError(f"{name} needs the sensed IQ; set sensing.enabled = true")
+    return agents
+
+
+def checked_agents(scenario: Scenario) -> Agents:
+    """`all_agents`, having tried the engine and the PU too, so that a bad one is refused before any start."""
+    agents = all_agents(scenario)
+    check_engine(scenario)
+    primary_user(scenario, 0)
     return agents
 
 

@@ -21,8 +21,7 @@ from overheard.scenario.backends import CAPABILITIES, BackendName, Capabilities
 from overheard.scenario.engine import EngineSettings
 from overheard.scenario.hardware import HardwareSettings
 from overheard.scenario.keys import explain, flatten, matching
-from overheard.scenario.pu import GuardSettings as GuardSettings
-from overheard.scenario.pu import PuSettings as PuSettings
+from overheard.scenario.pu import GuardSettings, PuSettings
 from radio.modem.layout import MAX_PAYLOAD_BYTES, ORDERS
 from radio.units import MAX_POWER_DBM
 from sim_backend.network import Interferer, Link, Node, Settings

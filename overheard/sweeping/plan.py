@@ -19,15 +19,13 @@ from overheard.resolving.effects import Unused
 from overheard.resolving.implied import default_slots, with_choices
 from overheard.resolving.load import Layers, ScenarioSource, layers_of
 from overheard.running.backends.registry import backend_of
-from overheard.running.simulation import all_agents
+from overheard.running.simulation import checked_agents
 from overheard.scenario.keys import flatten
 from overheard.scenario.model import Scenario, validate_tables
 from overheard.scenario.nesting import choice_keys
 from overheard.scenario.requests import requests
 from overheard.sweeping.inputs import Inputs, named_values
 from overheard.sweeping.vary import MAX_COMBINATIONS, Vary, described, labelled
-from overheard.wiring.engines import check_engine
-from overheard.wiring.primaries import primary_user
 from overheard.wiring.stalls import StallError
 
 MAX_RUNS = 100_000
@@ -156,9 +154,7 @@ def _try_starting(layers: Layers, inputs: Inputs) -> tuple[Scenario, dict[str, U
     unused = {}
     # A plug-in that hangs fails its own runs, and not the sweep.
     with inputs.starting(scenario), suppress(StallError):
-        all_agents(scenario)
-        check_engine(scenario)
-        primary_user(scenario, 0)
+        checked_agents(scenario)
         backend_of(scenario).plan()
         unused = layers.unused()
     return scenario, unused

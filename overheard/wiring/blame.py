@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from mac.secondary import BadAccessError
+from mac.tuning import BadAccessError
 from overheard.errors import InputError, RunError
 from overheard.wiring.plugins import describe
 from radio.frontend import FrontEndError

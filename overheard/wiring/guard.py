@@ -9,7 +9,7 @@ from mac.protection.loss import LossGuard
 from mac.secondary import Protector
 from overheard.scenario.model import Scenario
 from overheard.wiring.primaries import has_queue
-from overheard.wiring.traffic import batch_key, pu_channel_fades
+from overheard.wiring.traffic import batch_key, has_unannounced_fades
 
 
 def guards(scenario: Scenario) -> list[Protector]:
@@ -42,8 +42,7 @@ def _spare_stalls(scenario: Scenario) -> int | None:
     room = min((limit for limit in (pu.buffer_packets, deadline_rounds) if limit), default=None)
     if room is None:
         return None
-    hides_fades = scenario.mac.feedback == "arq" and pu_channel_fades(scenario)
-    return 0 if pu.mac != "arq" or hides_fades or batch_key(scenario) else room - 1
+    return 0 if pu.mac != "arq" or has_unannounced_fades(scenario) or batch_key(scenario) else room - 1
 
 
 class _Both:

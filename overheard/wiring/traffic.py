@@ -104,7 +104,10 @@ def batch_key(scenario: Scenario) -> str | None:
     return "pu.traffic = poisson" if pu.traffic == "poisson" else None
 
 
-def pu_channel_fades(scenario: Scenario) -> bool:
+def has_unannounced_fades(scenario: Scenario) -> bool:
+    """Whether the PU's channel can fade with no CQI to say so, which then sounds like an empty queue."""
+    if scenario.mac.feedback != "arq":
+        return False
     pairs = [(node_name("pu-tx", pu), node_name("pu-rx", pu)) for pu in range(scenario.pu.count)]
     links = (part.links.get(tx, {}).get(rx) for part in scenario.timeline() for tx, rx in pairs)
     return scenario.channel.p_stay_good < 1 or any(link and link.fading != "none" for link in links)

@@ -10,8 +10,9 @@ from mac.frames import SEQUENCE_MODULUS, Feedback, Report
 from mac.logs import COLUMNS
 from mac.observation import Arq, Cqi, Sensed
 from mac.primary import PuReceiver, PuTransmitter
-from mac.secondary import BadAccessError, SuReceiver, SuTransmitter
+from mac.secondary import SuReceiver, SuTransmitter
 from mac.slot_plan import Setting
+from mac.tuning import BadAccessError
 from overheard.record.block import row_dtype
 
 SETTING = Setting(10.0, 4, 100)
